@@ -1,0 +1,48 @@
+"""Teach a frozen language model a made-up word, test it, and see where its vector went."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from wuglab.errors import InputError
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from wuglab.report.publish import rebuild_report
+    from wuglab.results.stored import Results, load
+    from wuglab.runner import check, download, run
+    from wuglab.study.builder import build
+    from wuglab.study.scaffold import new
+    from wuglab.sweeps import sweep
+
+# Imported on first use, so that `import wuglab` and `wuglab --help` load no torch.
+_HOMES = {
+    "Results": "results.stored",
+    "build": "study.builder",
+    "check": "runner",
+    "download": "runner",
+    "load": "results.stored",
+    "new": "study.scaffold",
+    "rebuild_report": "report.publish",
+    "run": "runner",
+    "sweep": "sweeps",
+}
+
+__all__ = [
+    "InputError",
+    "Results",
+    "build",
+    "check",
+    "download",
+    "load",
+    "new",
+    "rebuild_report",
+    "run",
+    "sweep",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'wuglab' has no attribute {name!r}")
+    return getattr(import_module(f"wuglab.{_HOMES[name]}"), name)
