@@ -1,0 +1,1 @@
+"""What the experiment is: typed, validated, and free of torch."""
