@@ -1,0 +1,1 @@
+"""Vectors from exposures, and their scores on test items."""

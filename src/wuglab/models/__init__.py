@@ -1,0 +1,1 @@
+"""The only code that knows `transformers`: load, tokenise, and score given vectors."""

@@ -1,0 +1,89 @@
+"""Slot states on disk, so that no forward pass is made twice.
+
+One file holds one batch. Its name is the hash of its bytes and it appears in one step, so
+jobs can share the folder without locks, also over NFS, and damage is always noticed.
+"""
+
+import hashlib
+import os
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from wuglab import files
+from wuglab.errors import InputError
+
+KEY_BYTES = 32
+_DEFAULT_MB = 2048
+_ABANDONED_SECONDS = 3600
+
+
+def limit_mb() -> float:
+    typed = os.environ.get("WUGLAB_CACHE_MB") or _DEFAULT_MB
+    try:
+        return float(typed)
+    except ValueError:
+        raise InputError(f"WUGLAB_CACHE_MB is '{typed}'. Give a number of megabytes.") from None
+
+
+def _root() -> Path:
+    return files.cache_folder() / "slot-states-1"
+
+
+def entries() -> list[tuple[Path, os.stat_result]]:
+    """Every cached file, the most recently used first."""
+    found = []
+    for path in _root().glob("*/*.safetensors"):
+        with suppress(OSError):  # Another job may have just evicted it.
+            found.append((path, path.stat()))
+    return sorted(found, key=lambda entry: -entry[1].st_mtime)
+
+
+def trim(most_mb: float) -> None:
+    """Delete the least recently used files until the rest fit."""
+    used = 0
+    for path, status in entries():
+        used += status.st_size
+        stale = time.time() - status.st_mtime > _ABANDONED_SECONDS
+        if used > most_mb * 2**20 or (stale and path.name.startswith(files.PARTIAL)):
+            with suppress(OSError):
+                path.unlink()
+
+
+class StateCache:
+    def __init__(self, model_digest: str) -> None:
+        self._folder = _root() / model_digest[:32]
+
+    def read(self, wanted: Collection[bytes]) -> dict[bytes, np.ndarray]:
+        found: dict[bytes, np.ndarray] = {}
+        for path in sorted(self._folder.glob("[!.]*.safetensors")):
+            with suppress(OSError):
+                try:
+                    found = self._read_file(path, wanted) | found
+                except (safetensors.SafetensorError, ValueError, TypeError):
+                    path.unlink()
+        return found
+
+    def _read_file(self, path: Path, wanted: Collection[bytes]) -> dict[bytes, np.ndarray]:
+        with safetensors.safe_open(path, "np") as file:
+            keys = [key.tobytes() for key in file.get_tensor("keys")]
+        if not any(key in wanted for key in keys):
+            return {}
+        data = path.read_bytes()
+        if hashlib.sha256(data).hexdigest() != path.stem:
+            raise ValueError("damaged")
+        with suppress(OSError):  # The cache may be read-only.
+            os.utime(path)
+        rows = safetensors.numpy.load(data)["rows"]
+        return {key: row for key, row in zip(keys, rows, strict=True) if key in wanted}
+
+    def write(self, keys: Sequence[bytes], rows: np.ndarray) -> None:
+        packed = np.frombuffer(b"".join(keys), np.uint8).reshape(-1, KEY_BYTES)
+        data = safetensors.numpy.save({"keys": packed, "rows": rows})
+        with suppress(OSError):  # A full or read-only cache costs time, and nothing else.
+            files.write(self._folder / f"{hashlib.sha256(data).hexdigest()}.safetensors", data)

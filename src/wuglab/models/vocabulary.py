@@ -1,0 +1,56 @@
+"""The real words' vectors."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from wuglab.models.network import Network
+
+_ROWS_AT_ONCE = 8192
+
+
+class Vocabulary:
+    """A word has one vector on each *side*: `tied`, or else `input` and `output`.
+
+    The statistics leave out padding rows and special and unused tokens.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self._tokens = network.tokens
+        self._tables = [network.embedding.weight, network.output.weight][: 1 if network.tied else 2]
+        self.sides = ("tied",) if network.tied else ("input", "output")
+        ordinary = network.tokens.ordinary
+        self.mean_bias = float(network.head.bias[ordinary].cpu().double().mean())
+        sums = np.zeros((2, len(self.sides), network.dim))
+        for start in range(0, len(ordinary), _ROWS_AT_ONCE):
+            rows = self.vectors(ordinary[start : start + _ROWS_AT_ONCE]).astype(np.float64)
+            sums += [rows.sum(0), np.square(rows).sum(0)]
+        self.mean = sums[0] / len(ordinary)
+        self.spread = np.sqrt(np.maximum(sums[1] / len(ordinary) - self.mean**2, 0))
+
+    def vectors(self, tokens: Sequence[int]) -> np.ndarray:
+        """[tokens, sides, dim]"""
+        rows = [table[list(tokens)].float().cpu() for table in self._tables]
+        return torch.stack(rows, 1).numpy()
+
+    @cached_property
+    def _whole_words(self) -> dict[int, str]:
+        return self._tokens.whole_words()
+
+    def nearest(self, vectors: np.ndarray, side: int, count: int) -> list[list[tuple[str, float]]]:
+        """The whole words closest to each of [vectors, dim], by cosine about the mean."""
+        table, words = self._tables[side], self._whole_words
+        if not words:
+            return [[] for _ in vectors]
+        mean = torch.tensor(self.mean[side], dtype=torch.float32, device=table.device)
+        asked = torch.nn.functional.normalize(torch.tensor(vectors, device=table.device) - mean)
+        tokens = torch.tensor(list(words), device=table.device)
+        slices = (table[part].float() - mean for part in tokens.split(_ROWS_AT_ONCE))
+        cosines = torch.cat([asked @ rows.T / rows.norm(dim=1) for rows in slices], 1)
+        best = cosines.topk(min(count, len(words)))
+        return [
+            [(words[token], cosine) for token, cosine in zip(row, values, strict=True)]
+            for row, values in zip(tokens[best.indices].tolist(), best.values.tolist(), strict=True)
+        ]
