@@ -1,0 +1,1 @@
+"""A study on a model: the plan, its checks and cost, and the work for one contrast."""

@@ -1,0 +1,2 @@
+def publish(r):
+    pass
