@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from wuglab.runner import check, download, run
     from wuglab.study.builder import build
     from wuglab.study.scaffold import new
-    from wuglab.sweeps import sweep
+    from wuglab.sweeps.sweeper import sweep
 
 # Imported on first use, so that `import wuglab` and `wuglab --help` load no torch.
 _HOMES = {
@@ -25,7 +25,7 @@ _HOMES = {
     "new": "study.scaffold",
     "rebuild_report": "report.publish",
     "run": "runner",
-    "sweep": "sweeps",
+    "sweep": "sweeps.sweeper",
 }
 
 __all__ = [

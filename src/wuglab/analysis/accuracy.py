@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.analysis.intervals import Resampler, seed_interval
-from wuglab.learning.trials import Outcome
+from wuglab.learning.judging import Outcome
 from wuglab.study.design import Item
 
 PAIRS = (

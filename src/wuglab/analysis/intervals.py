@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from wuglab.learning.trials import category_weights
+from wuglab.learning.judging import category_weights
 
 
 @dataclass(frozen=True)

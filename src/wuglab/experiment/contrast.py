@@ -14,9 +14,10 @@ from wuglab.analysis.space import Space, fit_space
 from wuglab.experiment.plan import Job
 from wuglab.learning.engine import Engine
 from wuglab.learning.initial import initial_vectors
+from wuglab.learning.judging import Outcome
 from wuglab.learning.objectives import objective_for
 from wuglab.learning.training import learn, learn_swapped
-from wuglab.learning.trials import Outcome, Trials
+from wuglab.learning.trials import Trials
 from wuglab.progress import Progress
 from wuglab.seeding import stream
 

@@ -50,5 +50,6 @@ def _contrast_record(job: Job) -> dict[str, Any]:
         "exposures": [[item.category, item.sentence] for item in contrast.split("train")],
         "n_dev": len(job.prompts.items("dev")),
         "n_pairs": sum(bool(item.bad) for item in contrast.split("test")),
+        "n_blanks": sum(item.is_choice for item in contrast.split("test")),
         "n_exemplars": known.counts.tolist() if known else [],
     }

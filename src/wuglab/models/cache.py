@@ -44,13 +44,21 @@ def entries() -> list[tuple[Path, os.stat_result]]:
     return sorted(found, key=lambda entry: -entry[1].st_mtime)
 
 
+def describe() -> str:
+    found = entries()
+    used, models = sum(s.st_size for _, s in found) / 2**20, len({p.parent for p, _ in found})
+    return (
+        f"{files.cache_folder()}: {used:.1f} MB of at most {limit_mb():g} MB, for {models} models"
+    )
+
+
 def trim(most_mb: float) -> None:
     """Delete the least recently used files until the rest fit."""
     used = 0
     for path, status in entries():
         used += status.st_size
         stale = time.time() - status.st_mtime > _ABANDONED_SECONDS
-        if used > most_mb * 2**20 or (stale and path.name.startswith(files.PARTIAL)):
+        if used >= most_mb * 2**20 or (stale and path.name.startswith(files.PARTIAL)):
             with suppress(OSError):
                 path.unlink()
 

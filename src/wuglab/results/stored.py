@@ -68,6 +68,11 @@ class Results:
     def is_sweep(self) -> bool:
         return bool(self.manifest["kind"] == "sweep")
 
+    @property
+    def failed(self) -> dict[str, str]:
+        """The error of each model of a sweep that did not finish."""
+        return {run["label"]: run["error"] for run in self.manifest.get("runs", ()) if run["error"]}
+
     def accuracy_table(self) -> pd.DataFrame:
         """Conditions by contrasts."""
         rows = ["model", "revision", "condition"] if self.is_sweep else ["condition"]

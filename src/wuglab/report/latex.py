@@ -1,0 +1,44 @@
+"""A grid as a LaTeX table."""
+
+from wuglab.report.grids import Grid
+
+_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"\textpm{}",
+    }
+)
+
+
+def to_latex(grid: Grid) -> str:
+    def line(cells: list[str]) -> str:
+        # The braces keep a leading [ or * from being read as an option of the last line's \\.
+        return "{}" + " & ".join(cell.translate(_ESCAPES) for cell in cells) + r" \\"
+
+    columns = [
+        "p{0.5\\linewidth}" if name == "sentences" else "l" if n < grid.labels else "r"
+        for n, name in enumerate(grid.header)
+    ]
+    lines = [
+        r"% Needs \usepackage{booktabs} and \usepackage{adjustbox}.",
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{grid.caption.translate(_ESCAPES)}}}",
+        r"\begin{adjustbox}{max width=\linewidth}",
+        rf"\begin{{tabular}}{{{''.join(columns)}}}",
+        r"\toprule",
+        line(grid.header),
+        r"\midrule",
+        *map(line, grid.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{adjustbox}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""A study over many models and checkpoints, one job each."""

@@ -1,0 +1,127 @@
+"""Running jobs through submitit, as local processes or as a SLURM array."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from wuglab.errors import InputError
+from wuglab.runner import run
+
+_NO_TIME_LIMIT = 10**6  # Minutes. submitit's local jobs need some limit.
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """What each SLURM job asks for."""
+
+    partition: str | None = None
+    minutes: int = 120
+    gpus: int = 0
+    cpus: int = 2
+    memory_gb: int = 8
+    account: str | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """One model's run. Its result is an error message, empty on success."""
+
+    study: str
+    options: dict[str, Any]
+    environment: dict[str, str | None] = field(default_factory=dict)  # None unsets a variable.
+
+    def __call__(self) -> str:
+        for name, value in self.environment.items():
+            os.environ.pop(name, None)
+            if value is not None:
+                os.environ[name] = value
+        try:
+            run(self.study, **self.options)
+        except (InputError, OSError) as error:
+            return str(error)
+        return ""
+
+    def checkpoint(self) -> Any:
+        """On pre-emption or at the time limit, queue the same task again: it resumes."""
+        return _submitit().helpers.DelayedSubmission(self)
+
+
+def _submitit() -> Any:
+    try:
+        import submitit
+    except ImportError:
+        raise InputError("a sweep needs submitit. Install it with: pip install submitit") from None
+    return submitit
+
+
+def run_tasks(
+    tasks: Sequence[Task], logs: Path, cluster: Cluster | None, at_once: int | None
+) -> Iterator[tuple[int, str]]:
+    """Each task's number and error message, as it ends. Leaving early cancels the rest."""
+    submitit = _submitit()
+    waiting = list(enumerate(tasks))
+    running: dict[int, Any] = {}
+    try:
+        if cluster and tasks:
+            running, waiting = dict(enumerate(_submit_array(tasks, logs, cluster, at_once))), []
+        while waiting or running:
+            while waiting and len(running) < (at_once or 1):
+                number, task = waiting.pop(0)
+                executor = submitit.LocalExecutor(logs)
+                executor.update_parameters(timeout_min=_NO_TIME_LIMIT)
+                running[number] = executor.submit(
+                    replace(task, environment=_local_environment(at_once))
+                )
+            time.sleep(2 if cluster else 0.05)
+            for number, job in list(running.items()):
+                if job.done():
+                    yield number, _outcome(running.pop(number))
+    finally:
+        for job in running.values():
+            job.cancel(check=False)
+
+
+def _local_environment(at_once: int | None) -> dict[str, str | None]:
+    """Give back the GPUs, which submitit hides from local jobs, and share out the cores."""
+    environment = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES")}
+    if at_once and at_once > 1 and "OMP_NUM_THREADS" not in os.environ:
+        environment["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // at_once))
+    return environment
+
+
+def _submit_array(
+    tasks: Sequence[Task], logs: Path, cluster: Cluster, at_once: int | None
+) -> list[Any]:
+    submitit = _submitit()
+    if not shutil.which("sbatch"):
+        raise InputError("--slurm needs sbatch, which is not on this machine's PATH.")
+    executor = submitit.SlurmExecutor(logs, max_num_timeout=10)
+    wanted = {
+        "job_name": "wuglab",
+        "partition": cluster.partition,
+        "account": cluster.account,
+        "time": cluster.minutes,
+        "gres": f"gpu:{cluster.gpus}" if cluster.gpus else None,
+        "cpus_per_task": cluster.cpus,
+        "mem": f"{cluster.memory_gb}G",
+        "array_parallelism": at_once,
+        "additional_parameters": {"requeue": True},
+    }
+    executor.update_parameters(**{key: value for key, value in wanted.items() if value})
+    try:
+        return list(executor.submit_array(tasks))
+    except submitit.core.utils.FailedJobError as error:
+        raise InputError(
+            f"SLURM refused the jobs. Check the partition and limits.\n{error}"
+        ) from None
+
+
+def _outcome(job: Any) -> str:
+    try:
+        return str(job.result())
+    except _submitit().core.utils.UncompletedJobError:
+        return f"the job crashed or was killed. Its log is {job.paths.stderr}"
