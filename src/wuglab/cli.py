@@ -1,6 +1,7 @@
 """The `wuglab` command. Each subcommand is one Python call, imported only when it runs."""
 
 import errno
+import gc
 import shlex
 import sys
 from collections.abc import Callable
@@ -233,6 +234,9 @@ def cache(action: str) -> None:
 
 
 def main() -> None:
+    # torch and transformers make millions of lasting objects, which the collector would
+    # otherwise spend seconds walking again and again.
+    gc.set_threshold(200_000)
     try:
         cli.main(standalone_mode=False)
     except click.ClickException as error:

@@ -135,7 +135,7 @@ def _describe(plan: "Plan") -> str:
 
 
 def _execute(plan: "Plan", output: Source | None, progress: Progress) -> "Results":
-    from wuglab.experiment.contrast import ContrastRun
+    from wuglab.experiment.contrast import run_contrast
     from wuglab.experiment.record import manifest_for
     from wuglab.learning.engine import Engine
     from wuglab.models.slots import SlotStates
@@ -163,7 +163,7 @@ def _execute(plan: "Plan", output: Source | None, progress: Progress) -> "Result
             extra = extra_names(column for item in plan.study.items for column in item.extra)
             for number, job in todo:
                 progress.say(f"Contrast {number + 1} of {len(plan.jobs)}: {job.contrast.name}")
-                tables, vectors = ContrastRun(engine, job, progress).run(extra)
+                tables, vectors = run_contrast(engine, job, extra, progress)
                 labels = {
                     "model": model.name,
                     "revision": settings.revision or "",

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from wuglab.analysis import accuracy, conditions, other_regions
 from wuglab.analysis.intervals import Resampler
@@ -24,16 +25,26 @@ from wuglab.seeding import stream
 Tables = dict[str, pd.DataFrame]
 
 
-class ContrastRun:
+def run_contrast(
+    engine: Engine, job: Job, extra: Mapping[str, str], progress: Progress
+) -> tuple[Tables, dict[str, np.ndarray]]:
+    """The tables, and the tested vectors under their names in the results."""
+    if engine.settings.in_context or not all(
+        map(job.prompts.on_slot_path, ("train", "dev", "test"))
+    ):
+        return _ContrastRun(engine, job, progress).run(extra)
+    # The slot path is over before a bar could be read. It alternates small numpy and torch
+    # calls, whose idle threads would spin against each other.
+    with threadpool_limits(1, "blas"):
+        return _ContrastRun(engine, job, Progress(quiet=True)).run(extra)
+
+
+class _ContrastRun:
     def __init__(self, engine: Engine, job: Job, progress: Progress) -> None:
         self._engine, self._job, self._settings = engine, job, engine.settings
         self._contrast, self._vocabulary = job.contrast, engine.model.vocabulary
         self._seeds = self._settings.seed_numbers
-        # The slot path is over before a bar could be read.
-        slow = (
-            not all(map(job.prompts.on_slot_path, ("train", "test"))) or self._settings.in_context
-        )
-        self._progress = progress if slow else Progress(quiet=True)
+        self._progress = progress
         self._test = Trials(engine, job.prompts, "test")
         self._dev = Trials(engine, job.prompts, "dev") if job.prompts.items("dev") else None
         self._known = job.exemplars
@@ -44,7 +55,6 @@ class ContrastRun:
                 self._spaces[side] = fit_space(points[:, n], self._known.labels)
 
     def run(self, extra: Mapping[str, str]) -> tuple[Tables, dict[str, np.ndarray]]:
-        """The tables, and the tested vectors under their names in the results."""
         settings, test = self._settings, self._test
         vectors, trajectories = self._learn()
         self._derive(vectors)

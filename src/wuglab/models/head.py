@@ -29,7 +29,8 @@ class Head:
 
     def novel_logits(self, states: Tensor, outputs: Tensor, bias: float) -> Tensor:
         """[..., words, positions], from states [..., positions, dim] and [..., words, dim]."""
-        return self.link(outputs @ states.mT + bias)
+        # Unlike `@`, einsum does not copy the states for each run that shares them.
+        return self.link(torch.einsum("...wd,...pd->...wp", outputs, states) + bias)
 
     def logsumexp(self, states: Tensor) -> Tensor:
         """The log of the real vocabulary's summed odds, for states [positions, dim]."""

@@ -24,6 +24,7 @@ GREY = "#6b6b6b"
 WIDTH = 7.0  # Inches: the text width of a two-column paper.
 _FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei")
 _MOST_PIXELS = 12e6
+_TITLE = 0.25
 
 
 @contextmanager
@@ -42,6 +43,8 @@ def style() -> Iterator[None]:
         "lines.linewidth": 1.2,
         "lines.markersize": 3.5,
         "legend.frameon": False,
+        "legend.handletextpad": 0.4,
+        "legend.columnspacing": 1.4,
         "pdf.fonttype": 42,
     }
     with matplotlib.rc_context(settings), warnings.catch_warnings():
@@ -64,33 +67,57 @@ def panels(
     table: pd.DataFrame,
     x: str,
     y: str,
-    height: float = 1.8,
+    height: float = 1.4,
     share: bool = True,
     by: str = "contrast",
+    margins: tuple[float, float] = (0.62, 0.15),
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    """One titled panel for each contrast, with its rows."""
+    """One titled panel for each contrast, with its rows.
+
+    Sizes are in inches, and `margins` are left and right. They are set here because
+    matplotlib's own layout takes longer than all the drawing.
+    """
     groups = list(table.groupby(by, sort=False))
     columns = 2 if len(groups) == 4 else min(3, len(groups))
     rows = math.ceil(len(groups) / columns)
-    size = (WIDTH, rows * height + 0.7) if columns > 1 else (WIDTH * 0.7, height + 1.3)
-    figure = Figure(figsize=size, layout="constrained")
+    width, height = (WIDTH, height) if columns > 1 else (WIDTH * 0.7, height + 0.7)
+    between, below = 0.2 if share else 0.48, 0.5
+    total = rows * (height + below) + _TITLE
+    across = (width - sum(margins) - between * (columns - 1)) / columns
+    figure = Figure(figsize=(width, total))
+    figure.subplots_adjust(
+        margins[0] / width,
+        below / total,
+        1 - margins[1] / width,
+        1 - _TITLE / total,
+        between / across,
+        below / height,
+    )
     grid = figure.subplots(rows, columns, sharey=share, squeeze=False).ravel()
     for axes in grid[len(groups) :]:
         axes.remove()
     for axes, (name, _) in zip(grid, groups, strict=False):
-        axes.set_title(short(str(name)))
-    figure.supxlabel(x)
-    figure.supylabel(y)
+        axes.set_title(short(str(name), int(across * 15)), y=1, pad=4)
+        axes.xaxis.set_label_coords(0.5, 0)  # Fixed, or matplotlib measures every tick for it.
+        axes.yaxis.set_label_coords(0, 0.5)
+    figure.supxlabel(x, x=(margins[0] + width - margins[1]) / 2 / width, y=0.06 / total)
+    figure.supylabel(y, x=0.05 / width)
     return figure, [(axes, own) for axes, (_, own) in zip(grid, groups, strict=False)]
 
 
 def legend(figure: Figure, handles: Mapping[str, Any]) -> None:
-    """Zero-width spaces keep matplotlib from hiding a label that starts with `_`."""
-    labels = ["\u200b" * name.startswith("_") + short(name, 44) for name in handles]
-    columns = min(
-        len(labels), max(1, int(figure.get_figwidth() * 15) // (max(map(len, labels)) + 6))
+    """Above the panels, in room that is added to the figure."""
+    # A zero-width space keeps matplotlib from hiding a label that starts with "_".
+    labels = ["\u200b" * name.startswith("_") + short(name, 48) for name in handles]
+    width, before = figure.get_size_inches()
+    rows = math.ceil(sum(len(label) + 7 for label in labels) / (width * 15))
+    after, grid = before + 0.17 * rows + 0.08, figure.subplotpars
+    figure.set_figheight(after)
+    figure.subplots_adjust(bottom=grid.bottom * before / after, top=grid.top * before / after)
+    columns = math.ceil(len(labels) / rows)
+    figure.legend(
+        list(handles.values()), labels, loc="upper center", ncols=columns, borderaxespad=0.2
     )
-    figure.legend(list(handles.values()), labels, loc="outside upper center", ncols=columns)
 
 
 def curve(axes: Axes, table: pd.DataFrame, x: str, series: int = 0) -> Any:
@@ -107,7 +134,7 @@ def dots(axes: Axes, table: pd.DataFrame, places: Sequence[float], series: int =
     colour = COLOURS[series % len(COLOURS)]
     axes.hlines(places, table["ci_low"], table["ci_high"], color=colour)
     axes.axvline(table["chance"].iloc[0], color=GREY, lw=0.6, ls=":")
-    axes.set(xlim=(-0.02, 1.02), xticks=[0, 0.5, 1])
+    axes.set(xlim=(-0.02, 1.02), xticks=[0, 0.5, 1], xticklabels=["0", "0.5", "1"])
     return axes.plot(table["accuracy"], places, MARKERS[series % len(MARKERS)], color=colour)[0]
 
 
@@ -120,7 +147,6 @@ def log_axis(axes: Axes, ticks: Sequence[int]) -> None:
 def render(figure: Figure) -> dict[str, bytes]:
     dpi = min(200, math.sqrt(_MOST_PIXELS / figure.get_size_inches().prod()))
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=dpi)
-    figure.set_layout_engine("none")  # The layout is found once, and is most of the time.
+    figure.savefig(png, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}

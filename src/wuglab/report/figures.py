@@ -19,7 +19,9 @@ from wuglab.results.stored import Results
 
 def accuracy(results: Results) -> Figure:
     conditions = list(results.summary["condition"].unique())
-    figure, panels = drawing.panels(results.summary, "Accuracy", "", 0.5 + 0.14 * len(conditions))
+    figure, panels = drawing.panels(
+        results.summary, "Accuracy", "", 0.3 + 0.13 * len(conditions), margins=(1.0, 0.15)
+    )
     handles = {}
     for axes, own in panels:
         places = [conditions.index(condition) for condition in own["condition"]]
@@ -49,7 +51,7 @@ def movement(results: Results) -> Figure:
     )
     table = table[table["panel"].isin(summary["panel"])]
     figure, panels = drawing.panels(
-        table, "Novel word", "Movement toward its own category", 1.6, by="panel"
+        table, "Novel word", "Movement toward own category", 1.3, by="panel"
     )
     for axes, own in panels:
         means = summary[summary["panel"] == own["panel"].iloc[0]]
@@ -75,7 +77,7 @@ def paths(results: Results) -> Figure:
     colours, walks = drawing.category_colours(results), plane.chosen_paths(results)
     table = plane.titled(results.exemplars)
     figure, panels = drawing.panels(
-        table, "First component", "Second component", 2.2, False, "panel"
+        table, "First component", "Second component", 1.8, False, "panel", (0.7, 0.15)
     )
     handles = {}
     for axes, own in panels:
@@ -128,7 +130,9 @@ def learning(results: Results) -> Figure:
         .mean()
         .reset_index()
     )
-    figure, panels = drawing.panels(means, "Step", "Loss on the exposures (dashed)", 1.6)
+    figure, panels = drawing.panels(
+        means, "Step", "Loss on the exposures (dashed)", 1.3, margins=(0.55, 0.55)
+    )
     handles = {}
     for axes, own in panels:
         right = axes.twinx() if own["dev_accuracy"].notna().any() else None
@@ -163,7 +167,7 @@ def _reference(results: Results, own: pd.DataFrame, condition: str) -> pd.Series
 
 def exposures(results: Results) -> Figure:
     sets = results.robustness_exposures.drop_duplicates(["contrast", "set"])
-    figure, panels = drawing.panels(sets, "Trained accuracy", "Sets of other exposures", 1.4)
+    figure, panels = drawing.panels(sets, "Trained accuracy", "Sets of other exposures", 1.1)
     for axes, own in panels:
         axes.hist(
             own["accuracy"], np.linspace(0, 1, 41).tolist(), color=COLOURS[0], histtype="stepfilled"
@@ -173,20 +177,20 @@ def exposures(results: Results) -> Figure:
             "the study's own exposures": axes.axvline(reference["accuracy"], color=COLOURS[1]),
             "chance": axes.axvline(reference["chance"], color=GREY, lw=0.6, ls=":"),
         }
-        axes.set_xticks([0, 0.5, 1])
+        axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     drawing.legend(figure, handles)
     return figure
 
 
 def _curves(results: Results, table: pd.DataFrame, x: str, labels: tuple[str, str]) -> Figure:
-    figure, panels = drawing.panels(table, *labels, 1.5)
+    figure, panels = drawing.panels(table, *labels, 1.3)
     names, handles = list(table["series"].unique()), {}
     for axes, own in panels:
         for name, group in own.groupby("series", sort=False):
             handles[str(name)] = drawing.curve(axes, group, x, names.index(name))
         ticks: list[int] = []
         for value in sorted(set(own[x]), reverse=True):  # Only as many as can be read.
-            if not ticks or np.log(ticks[-1] / value) > np.log(own[x].max() / own[x].min()) / 6.5:
+            if not ticks or np.log(ticks[-1] / value) > np.log(own[x].max() / own[x].min()) / 6:
                 ticks.append(value)
         drawing.log_axis(axes, ticks)
         axes.axhline(_reference(results, own, "trained")["chance"], color=GREY, lw=0.6, ls=":")

@@ -29,7 +29,10 @@ def _tail(label: str) -> str:
 
 def _models(table: pd.DataFrame) -> Figure:
     labels = list(table["label"].unique())
-    figure, panels = drawing.panels(table, "Accuracy", "", 0.5 + 0.2 * len(labels))
+    left = 0.2 + 0.066 * max(len(_tail(label)) for label in labels)
+    figure, panels = drawing.panels(
+        table, "Accuracy", "", 0.2 + 0.22 * len(labels), margins=(left, 0.15)
+    )
     handles = {}
     for axes, own in panels:
         for condition, group in own.groupby("condition", sort=False):
