@@ -126,7 +126,7 @@ def can_share_prefixes(network: Network) -> bool:
     """Whether continuing a padded key-value cache gives this model's plain scores."""
     if not network.causal:
         return True
-    if not {"past_key_values", "position_ids"} <= network.takes:
+    if not network.takes_past:
         return False
     probe = network.probe
     targets = tuple(Target(p, probe[p + 1], 0) for p in range(len(probe) - 1))

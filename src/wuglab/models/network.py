@@ -39,7 +39,10 @@ class Network:
         self.device, self.dim = rows.device, rows.shape[1]
         self.tied = rows.data_ptr() == columns.data_ptr() or torch.equal(rows, columns)
         self.tolerance = 2e-3 if rows.dtype == torch.float32 else 0.5
-        self.takes = set(inspect.signature(model.forward).parameters)
+        takes = inspect.signature(model.forward).parameters
+        # The key-value cache's argument has had two names in the supported `transformers`.
+        self._past_name = "cache" if "cache" in takes else "past_key_values"
+        self.takes_past = self._past_name in takes and "position_ids" in takes
         self.probe = tokens.encode((PROBE,)).ids
         self.filler = self.probe[1]  # Any ordinary token: it holds a novel word's place.
         ids = torch.tensor([self.probe], device=self.device)
@@ -104,7 +107,7 @@ class Network:
         options: dict[str, Any] = {"use_cache": past is not None} if self.causal else {}
         if past is not None:
             places = (mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
-            options |= {"past_key_values": past, "position_ids": places}
+            options |= {self._past_name: past, "position_ids": places}
         with ExitStack() as hooks, suppress(_HeadReached):
             if novel is not None:
                 hooks.enter_context(self.embedding.register_forward_hook(insert))

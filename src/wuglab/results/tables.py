@@ -76,7 +76,6 @@ def read_table(path: Path, name: str) -> pd.DataFrame:
         dtype=dict.fromkeys(text, str),
         keep_default_na=False,
         na_values={column: [""] for column in header if column not in text},
-        float_precision="round_trip",
     )
     for column in text:
         if guarded := {c: from_cell(c) for c in table[column].unique() if from_cell(c) != c}:

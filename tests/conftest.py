@@ -1,0 +1,76 @@
+import sys
+from pathlib import Path
+
+import pytest
+import tiny
+from hypothesis import settings
+
+import wuglab
+from wuglab import cli
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WUGLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """The folder of a tiny model of a family."""
+    root = tmp_path_factory.mktemp("models")
+
+    def folder(family):
+        if not (root / family).exists():
+            for part in tiny.make(family):
+                part.save_pretrained(root / family)
+        return str(root / family)
+
+    return folder
+
+
+@pytest.fixture
+def study(tmp_path):
+    return tiny.write_study(tmp_path / "study")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.exists():
+        pytest.skip("the outside data is not beside this checkout")
+    return folder
+
+
+@pytest.fixture
+def run(monkeypatch):
+    """`wuglab.run`, quick: few seeds and steps, and no report."""
+    monkeypatch.setattr("wuglab.report.publish.publish", lambda results: None)
+    quick = {"seeds": 2, "steps": 6, "resamples": 100, "quiet": True}
+    return lambda study, **options: wuglab.run(study, **(quick | options))
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """The command's exit status, standard output and standard error."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["wuglab", *map(str, arguments)])
+        status = 0
+        try:
+            cli.main()
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return call
