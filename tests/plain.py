@@ -45,7 +45,9 @@ class Plain:
         pairs = zip(dog.input_ids, cat.input_ids, strict=True)
         ids = [a if a == b else self.id_of[next(names)] for a, b in pairs]
         if self.masked:  # A novel word is a word of its own, even with a full stop attached.
-            return ids, [-i if i >= self.first else w for i, w in zip(ids, dog.word_ids(), strict=True)]
+            return ids, [
+                -i if i >= self.first else w for i, w in zip(ids, dog.word_ids(), strict=True)
+            ]
         return [self.tokenizer.bos_token_id, *ids], [None, *dog.word_ids()]
 
     def _log_probabilities(self, ids):

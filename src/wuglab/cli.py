@@ -1,16 +1,17 @@
 """The `wuglab` command. Each subcommand is one Python call, imported only when it runs."""
 
 import errno
-import gc
 import shlex
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import wuglab
 from wuglab.errors import InputError
+from wuglab.process import spare_the_collector
 
 if TYPE_CHECKING:
     from wuglab.results.stored import Results
@@ -105,6 +106,10 @@ def _show(results: "Results") -> None:
     click.echo(f"{to_text(accuracy_grid(results))}\n\nReport: {results.path / 'report.html'}")
 
 
+def _announce(study: Path) -> None:
+    click.echo(f"Wrote {study / 'study.yaml'}. Next: wuglab run {shlex.quote(str(study))}")
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(wuglab.__version__, prog_name="wuglab")
 def cli() -> None:
@@ -137,7 +142,7 @@ def check(**options: Any) -> None:
 @click.argument("folder", metavar="DIR")
 def new(folder: str) -> None:
     """Write a small study to edit."""
-    click.echo(f"Wrote {wuglab.new(folder) / 'study.yaml'}. Next: wuglab run {shlex.quote(folder)}")
+    _announce(wuglab.new(folder))
 
 
 @cli.command(context_settings={"show_default": True})
@@ -155,9 +160,8 @@ def new(folder: str) -> None:
 def build(categories: str | None, **options: Any) -> None:
     """Make a study from a Universal Dependencies treebank."""
     built = wuglab.build(categories=categories or (), **options)
-    click.echo(
-        f"{built}\nWrote {built.folder / 'study.yaml'}. Next: wuglab run {shlex.quote(str(built.folder))}"
-    )
+    click.echo(built)
+    _announce(built.folder)
 
 
 @cli.command()
@@ -234,9 +238,7 @@ def cache(action: str) -> None:
 
 
 def main() -> None:
-    # torch and transformers make millions of lasting objects, which the collector would
-    # otherwise spend seconds walking again and again.
-    gc.set_threshold(200_000)
+    spare_the_collector()
     try:
         cli.main(standalone_mode=False)
     except click.ClickException as error:

@@ -126,7 +126,7 @@ class _ContrastRun:
             groups.append(
                 (Trials(self._engine, self._job.prompts, "test", in_context=True), ["in-context"])
             )
-        outcomes = {}
+        outcomes: dict[str, Outcome] = {}
         work = sum(trials.work for trials, _ in groups)
         with self._progress.task(f"{self._contrast.name}: testing", work) as advance:
             for trials, names in groups:

@@ -51,8 +51,8 @@ def _accuracies(results: Results) -> Iterator[Finding]:
         if above.empty:
             continue
         answer = (
-            f"{_verdict(above.sum(), len(above))} Accuracy is reliably above chance in {_share(above)}. "
-            f"Its mean is {_mean(results, condition, above.index)}, against "
+            f"{_verdict(above.sum(), len(above))} Accuracy is reliably above chance in "
+            f"{_share(above)}. Its mean is {_mean(results, condition, above.index)}, against "
             f"{_mean(results, 'untrained', above.index)} for the initial vectors."
         )
         if (below := _holds(results, condition, "chance", -1)).any():
@@ -68,8 +68,9 @@ def _movement(results: Results) -> Iterator[Finding]:
         toward = own["movement"] > 0
         beyond = toward & (own["p_holm"] < alpha(results))
         answer = (
-            f"{_verdict(beyond.sum(), len(own))} In the plane, {_share(toward, 'words')} move that way, "
-            f"and {beyond.sum()} further than a random direction of the same length would take them."
+            f"{_verdict(beyond.sum(), len(own))} In the plane, {_share(toward, 'words')} move "
+            f"that way, and {beyond.sum()} further than a random direction of the same length "
+            "would take them."
         )
         if away := [f"{r.category} in {r.contrast}" for r in own[own["movement"] < 0].itertuples()]:
             answer += f" Moving away: {some(away)}."

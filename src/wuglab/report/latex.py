@@ -26,19 +26,18 @@ def to_latex(grid: Grid) -> str:
         for n, name in enumerate(grid.header)
     ]
     lines = [
-        r"% Needs \usepackage{booktabs} and \usepackage{adjustbox}.",
+        r"% Needs \usepackage{booktabs} and \usepackage{graphicx}.",
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{grid.caption.translate(_ESCAPES)}}}",
-        r"\begin{adjustbox}{max width=\linewidth}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{''.join(columns)}}}",
         r"\toprule",
         line(grid.header),
         r"\midrule",
         *map(line, grid.rows),
         r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{adjustbox}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -26,21 +26,24 @@ def methods(manifest: Manifest) -> str:
     )
     sentence = "log-probability" if model["kind"] == "causal" else "pseudo-log-likelihood"
     sentence += " per token" * s["per_token"]
+    vectors = "one tied vector" if model["tied"] else "an input and an output vector"
     text = [
         f"We used wuglab {manifest['packages']['wuglab']} with the frozen {model['kind']} model "
         f"{model['name']} ({version}, {s['dtype']}), on the {manifest['path']} path.",
-        f"Each novel word had {'one tied vector' if model['tied'] else 'an input and an output vector'}, "
+        f"Each novel word had {vectors}, "
         f"initialised at {_INITS[s['init']]} plus Gaussian noise of {s['init_noise']:g} times the "
         f"vocabulary's spread, and a fixed output bias of {model['output_bias']:.3g}.",
         f"Only these vectors were trained, with {'Adam' if s['optimizer'] == 'adam' else 'SGD'} "
         f"(weight decay {s['weight_decay']:g}) for {s['steps']} steps at the rates "
-        f"{', '.join(map(str, s['rates']))}, on {_LOSSES[s['loss']]}. The number of seeds was {s['seeds']}.",
+        f"{', '.join(map(str, s['rates']))}, on {_LOSSES[s['loss']]}.",
+        f"The number of seeds was {s['seeds']}.",
     ]
     if any(contrast["n_dev"] for contrast in contrasts):
         every = "every step" if s["dev_every"] == 1 else f"every {s['dev_every']} steps"
         among = f" on up to {s['dev_items']} items per category" if s["dev_items"] else ""
         text.append(
-            f"For each seed we kept the rate and step with the best dev accuracy, measured {every}{among}."
+            f"For each seed we kept the rate and step with the best dev accuracy, "
+            f"measured {every}{among}."
         )
     if not all(contrast["n_dev"] for contrast in contrasts):
         text.append("With no dev items, we kept the last step at the highest rate.")
@@ -57,12 +60,14 @@ def methods(manifest: Manifest) -> str:
     if counts := [n for contrast in contrasts for n in contrast["n_exemplars"]]:
         number = f"{min(counts)} to {max(counts)}" if min(counts) < max(counts) else max(counts)
         text.append(
-            f"The plane is a PCA of {number} {s['exemplar_order']} single-token {s['exemplar_forms']} per "
-            f"category. Regions are Gaussians in its first {s['region_dims']} components, drawn from once per seed."
+            f"The plane is a PCA of {number} {s['exemplar_order']} single-token "
+            f"{s['exemplar_forms']} per category. Regions are Gaussians in its first "
+            f"{s['region_dims']} components, drawn from once per seed."
         )
     text.append(
-        f"Intervals are {s['confidence'] * 100:g}%, from {s['resamples']} resamples of both seeds and items, "
-        "scaled to the crossed-effects standard error. Tests are Holm-corrected across contrasts."
+        f"Intervals are {s['confidence'] * 100:g}%, from {s['resamples']} resamples of both "
+        "seeds and items, scaled to the crossed-effects standard error. "
+        "Tests are Holm-corrected across contrasts."
     )
     return " ".join(text)
 

@@ -12,7 +12,8 @@ TABLE_1 = {
 
 CITATIONS = (
     "Misra & Kim (2023). Abstraction via exemplars? arXiv:2312.03708.",
-    "Kim & Smolensky (2021). Proceedings of the Society for Computation in Linguistics 4(1), 467–470.",
+    "Kim & Smolensky (2021). Proceedings of the Society for Computation in "
+    "Linguistics 4(1), 467–470.",
 )
 LEXICON_CREDIT = (
     "Exemplars derived from WordNet 3.0 (Princeton University), LemmInflect (Brad Jascob) and "

@@ -93,7 +93,7 @@ class Parts:
                     family = table.groupby(tables.FAMILIES[name])["p"]
                     table["p_holm"] = family.transform(lambda p: holm(p.to_numpy()))
                     tables.write_table(scratch, name, table)
-        vectors = {}
+        vectors: dict[str, np.ndarray] = {}
         for place in places:
             vectors |= safetensors.numpy.load_file(place / VECTORS)
         files.write(self.folder / VECTORS, safetensors.numpy.save(vectors))

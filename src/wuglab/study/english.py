@@ -25,7 +25,7 @@ FUNCTION_WORDS = frozenset(
     two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred
     thousand million billion
-    """.split()  # noqa: SIM905
+    """.split()
 )
 
 # Common in English and rare as words of other languages, unlike "a", "in", "is" or "was".
@@ -33,7 +33,7 @@ _TELLING = frozenset(
     """
     the and with this that these those they them their she his you your our were would could
     should been very from which what who there when it not my
-    """.split()  # noqa: SIM905
+    """.split()
 )
 
 

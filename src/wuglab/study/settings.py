@@ -130,5 +130,5 @@ def model_versions(
             versions.append(ModelVersion(name, revision))
         else:
             own = settings.revision if typed == settings.model else None
-            versions += [ModelVersion(typed, revision) for revision in revisions or [own]]
+            versions += [ModelVersion(typed, r) for r in revisions] or [ModelVersion(typed, own)]
     return list(dict.fromkeys(versions))

@@ -82,7 +82,8 @@ def _sentence_faults(item: Item) -> Iterator[str]:
         yield "the good and the bad sentence are the same. Change one."
     for sentence in item.sentences:
         if len(sentence) > MAX_CHARACTERS:
-            yield f"the sentence is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it."
+            limit = f"the limit of {MAX_CHARACTERS:,} characters"
+            yield f"the sentence is longer than {limit}. Shorten it."
             return
         blanks = slots_of(sentence).count(BLANK)
         if not sentence:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wuglab.errors import InputError
+from wuglab.process import spare_the_collector
 from wuglab.runner import run
 
 _NO_TIME_LIMIT = 10**6  # Minutes. submitit's local jobs need some limit.
@@ -35,6 +36,7 @@ class Task:
     environment: dict[str, str | None] = field(default_factory=dict)  # None unsets a variable.
 
     def __call__(self) -> str:
+        spare_the_collector()
         for name, value in self.environment.items():
             os.environ.pop(name, None)
             if value is not None:

@@ -1,0 +1,112 @@
+"""Nothing is lost, overwritten or mixed."""
+
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import filelock
+import pytest
+import tiny
+
+import wuglab
+from wuglab.results import folder, tables
+from wuglab.study.loading import load_study
+
+STORED = Path(__file__).parent / "stored" / "format-1"
+
+
+def contents(path):
+    return {p.name: p.read_bytes() for p in Path(path).iterdir() if p.is_file()}
+
+
+@pytest.fixture
+def three(tmp_path):
+    return tiny.write_study(tmp_path / "three", ("adj", "noun", "verb"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_run_killed_at_20_moments_resumes_to_the_same_bytes(three, saved):
+    script = Path(__file__).with_name("killer.py")
+    subprocess.run([sys.executable, script, three, saved("bert")], check=True)
+    killed, unbroken = list(Path().glob("killed-*")), contents("unbroken")
+    assert len(killed) == 20
+    assert unbroken["items.csv"].count(b"\n") > 700
+    for path in killed:
+        assert contents(path) == unbroken
+        assert not (path / ".wuglab-parts").exists()
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space"), 1)]
+)
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_ctrl_c_and_a_full_disk(run, command, three, saved, monkeypatch, error, status, family):
+    arguments = ["run", three, "--model", saved(family), "--seeds", 2, "--steps", 3, "-o"]
+    assert command(*arguments, "unbroken")[0] == 0
+    sync = os.fsync
+
+    def failing(descriptor):
+        if Path("broken/.wuglab-parts/1/items.csv").exists():
+            raise error
+        sync(descriptor)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", failing)
+        assert command(*arguments, "broken")[0] == status
+    assert "unfinished" in command("report", "broken")[2]
+    assert "Resuming: 2 of 3" in command(*arguments, "broken")[2]
+    assert contents("broken") == contents("unbroken")
+
+
+def test_other_results_are_kept_and_the_difference_is_named(run, study, saved):
+    before = contents(run(study, model=saved("bert"), output="out").path)
+    with (study / "stimuli.csv").open("a") as file:
+        file.write("test,noun,here is a ___.\n")
+    with pytest.raises(wuglab.InputError, match="seeds is 2 there and 3 here; the stimuli changed"):
+        run(study, model=saved("bert"), output="out", seeds=3)
+    assert contents("out") == before
+
+
+def test_a_users_own_files_are_kept(run, study, saved):
+    before = contents(study)
+    with pytest.raises(wuglab.InputError, match="not wuglab results"):
+        run(study, model=saved("bert"), output=study)
+    assert contents(study) == before
+
+
+def test_each_distinct_run_has_its_own_folder(run, study, saved):
+    first, again, other = (run(study, model=saved("bert"), steps=n).path for n in (2, 2, 3))
+    assert first == again != other
+
+
+def test_a_second_process_is_refused(run, study, saved):
+    Path("out").mkdir()
+    lock = filelock.FileLock(Path("out", folder._LOCK))
+    with lock, pytest.raises(wuglab.InputError, match="another process"):
+        run(study, model=saved("bert"), output="out")
+
+
+def test_format_1_opens_whole():
+    results = wuglab.load(shutil.copytree(STORED / "results", "old"))
+    for name in tables.COLUMNS:
+        lines = (results.path / f"{name}.csv").read_text("utf-8").count("\n")
+        assert len(results.table(name)) == lines - 1 > 0
+    trained = results.items.query("condition == 'trained'").correct.mean()
+    assert results.accuracy_table().loc["trained", "noun-verb"] == pytest.approx(trained, abs=1e-6)
+    assert results.vectors["noun-verb/trained/noun"].shape == (2, 32)
+    assert "Do the trained words generalise?" in wuglab.rebuild_report("old").read_text("utf-8")
+    study = load_study(STORED / "study", {})
+    assert study.digest == results.manifest["study"]["stimuli_hash"]
+    assert (len(study.exemplars), study.settings.steps) == (23, 3)
+
+
+def test_a_newer_format_is_refused(command):
+    path = Path(shutil.copytree(STORED / "results", "new"), "manifest.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    status, _, err = command("report", "new")
+    assert status == 2
+    assert "format version 2" in err and "Upgrade wuglab" in err
