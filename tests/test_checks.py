@@ -53,10 +53,11 @@ def test_check_says_what_would_run(command, saved, study):
 
 def test_notes_reach_the_results_and_chance_stays_true(run, saved):
     added = [("test", "noun", s) for s in ("a big Ж ___ now.", "a big Ж ___ now.")]
-    results = run(table(*added), model=saved("bert"))
+    results = run(table(*added).absolute(), model=saved("bert"))
     notes = " ".join(results.manifest["notes"])
     for expected in ("duplicate", "unbalanced test items (8 noun, 6 verb)", "unknown", "(big"):
         assert expected in notes
+    assert "s.csv, row 24" in notes and str(Path.cwd()) not in notes
     means = results.items.groupby(["condition", "category"]).correct.mean()
     for row in results.summary.itertuples():
         assert (row.accuracy, row.chance) == pytest.approx((means[row.condition].mean(), 0.5), 1e-4)

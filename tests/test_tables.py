@@ -9,7 +9,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 import tiny
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from wuglab import InputError, files
@@ -111,6 +111,23 @@ def test_what_is_ambiguous_names_its_cause(name, content, cause):
 def test_an_unquoted_comma_is_not_read_as_a_shorter_sentence():
     Path("s.csv").write_text("split,category,sentence\ntrain,a,The ___ ran, and fell.\n")
     assert "row 2: more cells than the header" in str(load_study("s.csv", {}).problems[0])
+
+
+@given(
+    st.text(st.characters(exclude_categories=["Cs", "Cc", "Cf"])),
+    st.sampled_from(["utf-8", "utf-16"]),
+)
+@example("credit: 景匆凯基景匆凯基景匆凯基 \x1b[32m", "utf-8")
+def test_unicode_is_never_taken_for_windows_text(typed, encoding):
+    Path("t.txt").write_bytes(f"word: {typed}".encode(encoding))
+    assert files.read_text(Path("t.txt"), 1) == f"word: {typed}"
+
+
+def test_other_windows_encodings_are_refused_or_named():
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read(text([HEADER, *[["test", "a", "Я вчера видел ___ в саду."]] * 9]).encode("cp1251"))
+    Path("s.csv").write_bytes(text([HEADER, ["test", "a", "Widzę ___."]]).encode("cp1250"))
+    assert "read as Western Windows text (ê)" in str(load_study("s.csv", {}).problems[0])
 
 
 def test_limits(monkeypatch):

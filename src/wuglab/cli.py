@@ -1,6 +1,7 @@
 """The `wuglab` command. Each subcommand is one Python call, imported only when it runs."""
 
 import errno
+import io
 import shlex
 import sys
 from collections.abc import Callable
@@ -239,6 +240,8 @@ def cache(action: str) -> None:
 
 def main() -> None:
     spare_the_collector()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack the study's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli.main(standalone_mode=False)
     except click.ClickException as error:

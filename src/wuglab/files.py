@@ -1,5 +1,6 @@
 """Reading text, writing without loss, and where the cache lives."""
 
+import math
 import os
 import re
 import uuid
@@ -10,9 +11,10 @@ from pathlib import Path
 import charset_normalizer
 import platformdirs
 
-from wuglab.errors import InputError
+from wuglab.errors import InputError, Problem, note
 
 PARTIAL = ".wuglab-partial-"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", PARTIAL)
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -25,14 +27,21 @@ def require_file(path: Path, most_mb: int) -> None:
         raise InputError(f"{path}: larger than the limit of {most_mb} MB. Split it or trim it.")
 
 
-def read_text(path: Path, most_mb: int) -> str:
+def read_text(path: Path, most_mb: int, problems: list[Problem] | None = None) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, with its line ends as `\\n`."""
     require_file(path, most_mb)
-    match = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if match is None or "\0" in (text := str(match)):
+    # No threshold, and our order: the library's own ranking can put mojibake above valid UTF-8.
+    matches = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda m: _ENCODINGS.index(m.encoding), default=None)
+    western = match is not None and match.encoding == "cp1252"
+    if match is None or (western and match.chaos > 1) or "\0" in (text := str(match)):
         raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.")
+    if western and problems is not None:
+        letters = " ".join(sorted({c for c in text if not c.isascii()})[:20])
+        cure = "If those are not your letters, save it as UTF-8."
+        problems.append(note(f"read as Western Windows text ({letters}). {cure}", str(path)))
     return re.sub(r"\r+\n?", "\n", text.replace("\ufeff", "").rstrip("\x1a"))
 
 

@@ -1,7 +1,9 @@
 """What the manifest says of a run."""
 
+import os
 import platform
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from wuglab import __version__
@@ -35,10 +37,19 @@ def manifest_for(plan: Plan) -> Manifest:
         "packages": {"wuglab": __version__, "python": platform.python_version()}
         | {n: metadata.version(n) for n in _PACKAGES},
         "contrasts": [_contrast_record(job) for job in plan.jobs],
-        "notes": [str(problem) for problem in plan.problems],
+        "notes": _notes(plan),
         "left_out": list(plan.left_out),
         "identity": identity_of(plan.study, settings) | hashes,
     }
+
+
+def _notes(plan: Plan) -> list[str]:
+    """Without the folders that the files lie in, since the report is passed on to others."""
+    folders = {plan.study.source.parent, Path(plan.settings.exemplars or "").parent}
+    notes = [str(problem) for problem in plan.problems]
+    for folder in sorted((f for f in folders if f.name), reverse=True):
+        notes = [text.replace(f"{folder}{os.sep}", "") for text in notes]
+    return notes
 
 
 def _contrast_record(job: Job) -> dict[str, Any]:

@@ -169,7 +169,7 @@ def _choose(
     strength = harvest.cue_strength([blank for group in groups[:second] for blank in group])
     candidates = sorted(
         (blank for group in groups[:first] for blank in group),
-        key=lambda b: (len(b.source.words) not in harvest.WORDS_PER_EXPOSURE, -strength(b)),
+        key=lambda b: (not harvest.suits_exposure(b.source), -strength(b)),
     )
     chosen: list[tuple[str, Blank]] = []
     counts: Counter[tuple[str, str]] = Counter()

@@ -12,13 +12,14 @@ from wuglab.study.markup import BLANK, fingerprint, words_of
 def check_contrasts(contrasts: Sequence[Contrast], source: str, english: bool) -> list[Problem]:
     items = list({i.number: i for contrast in contrasts for i in contrast.items}.values())
     ignored = FUNCTION_WORDS if english else _likely_function_words(items)
+    what = "a content word" if english else "a likely content word"
     problems: list[Problem] = []
     for contrast in contrasts:
         problems += _missing_parts(contrast, source)
         problems += _unlearned_words(contrast)
         problems += _repeats(contrast)
         problems += _imbalance(contrast)
-        problems += _shared_words(contrast, ignored)
+        problems += _shared_words(contrast, ignored, what)
     return list(dict.fromkeys(problems))
 
 
@@ -107,7 +108,7 @@ def _likely_function_words(items: Sequence[Item]) -> frozenset[str]:
     return frozenset(w for w, n in counts.items() if n > often or (len(w) < 4 and w.isascii()))
 
 
-def _shared_words(contrast: Contrast, ignored: frozenset[str]) -> Iterator[Problem]:
+def _shared_words(contrast: Contrast, ignored: frozenset[str], what: str) -> Iterator[Problem]:
     taught = {w for item in contrast.split("train") for w in words_of(item.sentence)} - ignored
     for split in ("dev", "test"):
         items = contrast.split(split)
@@ -115,7 +116,7 @@ def _shared_words(contrast: Contrast, ignored: frozenset[str]) -> Iterator[Probl
         if shared:
             words = sorted(set().union(*shared.values()))
             yield note(
-                f"{len(shared)} of {len(items)} {split} sentences share a content word with an "
+                f"{len(shared)} of {len(items)} {split} sentences share {what} with an "
                 f"exposure ({some(words)}): {some(list(shared), 2)}.",
                 contrast.name,
             )

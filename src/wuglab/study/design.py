@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from wuglab.errors import Problem
@@ -84,6 +85,7 @@ class Exemplar(NamedTuple):
 class Study:
     name: str
     credit: str
+    source: Path  # The stimuli's file or folder.
     settings: Settings
     items: tuple[Item, ...]
     contrasts: tuple[Contrast, ...]

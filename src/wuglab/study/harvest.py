@@ -10,7 +10,7 @@ from wuglab.study.markup import BLANK, normalise, slots_of
 from wuglab.study.treebank import Sentence, Word
 
 WORDS_PER_SENTENCE = range(4, 31)
-WORDS_PER_EXPOSURE = range(5, 16)
+_WORDS_PER_EXPOSURE = range(5, 16)
 _CONTENT = ("NOUN", "PROPN", "VERB", "ADJ", "ADV")
 _JOINERS = set("-‐'’/_@")
 
@@ -65,6 +65,13 @@ def blanks_in(sentence: Sentence, label: Label) -> Iterator[Blank]:
             beside = text[max(0, word.start - 1) : word.start].strip("'’") + text[end : end + 1]
             if forms[word.form.casefold()] == 1 and _JOINERS.isdisjoint(beside):
                 yield Blank(sentence, place, category)
+
+
+def suits_exposure(sentence: Sentence) -> bool:
+    """Short, and a whole sentence: it has a verb and closing punctuation, unlike a headline."""
+    tags = [word.upos for word in sentence.words]
+    has_verb = "VERB" in tags or "AUX" in tags
+    return len(tags) in _WORDS_PER_EXPOSURE and has_verb and tags[-1] == "PUNCT"
 
 
 def cue_strength(blanks: Sequence[Blank]) -> Callable[[Blank], float]:

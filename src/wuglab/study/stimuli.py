@@ -22,7 +22,7 @@ def category_name(typed: str) -> str:
 
 def read_stimuli(path: Path, problems: list[Problem]) -> list[Item]:
     rows = read_table(path, _LAYOUT, problems)
-    if not rows and not problems:
+    if not rows and not any(problem.fatal for problem in problems):
         raise InputError(f"{path}: no rows under the header. Add your sentences.")
     spellings: dict[str, str] = {}
     items = []

@@ -45,8 +45,10 @@ def read_table(path: Path, layout: Layout, problems: list[Problem]) -> list[Row]
     """The rows under the header. A row that cannot be read is added to `problems`."""
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: this format is not read. Save it as .xlsx or .csv.")
-    read = _sheet_lines if path.suffix.lower() in (".xlsx", ".xlsm") else _text_lines
-    lines = read(path, layout)
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        lines = _sheet_lines(path, layout)
+    else:
+        lines = _text_lines(path, files.read_text(path, MAX_MB, problems).split("\n"), layout)
     header = [files.from_cell(tidy(cell)) for cell in next(lines)[1]]
     names = _column_names(path, header, layout)
     rows: list[Row] = []
@@ -101,9 +103,8 @@ def _no_header(path: Path, seen: Iterable[list[str]], layout: Layout) -> InputEr
     )
 
 
-def _text_lines(path: Path, layout: Layout) -> Iterator[Line]:
+def _text_lines(path: Path, lines: list[str], layout: Layout) -> Iterator[Line]:
     """The header and what follows. The delimiter is the one that reveals the header."""
-    lines = files.read_text(path, MAX_MB).split("\n")
     seen: list[list[str]] = []
     for delimiter in ",;\t|":
         top = [

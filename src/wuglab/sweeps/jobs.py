@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import subprocess
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,8 @@ from wuglab.process import spare_the_collector
 from wuglab.runner import run
 
 _NO_TIME_LIMIT = 10**6  # Minutes. submitit's local jobs need some limit.
+_SECONDS_BETWEEN_LISTINGS = 20
+_LISTINGS = 3  # That must all lack a job: a shared disk can be slow to show its result.
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ def run_tasks(
     submitit = _submitit()
     waiting = list(enumerate(tasks))
     running: dict[int, Any] = {}
+    queue = _Queue()
     try:
         if cluster and tasks:
             running, waiting = dict(enumerate(_submit_array(tasks, logs, cluster, at_once))), []
@@ -80,11 +86,31 @@ def run_tasks(
                 )
             time.sleep(2 if cluster else 0.05)
             for number, job in list(running.items()):
-                if job.done():
+                if job.paths.result_pickle.exists() or (queue.lost(job) if cluster else job.done()):
                     yield number, _outcome(running.pop(number))
     finally:
         for job in running.values():
             job.cancel(check=False)
+
+
+class _Queue:
+    """Notices SLURM jobs that ended with no result, as when they ran out of memory.
+
+    submitit would ask `sacct`, and wait for ever on a cluster that keeps no accounts.
+    """
+
+    def __init__(self) -> None:
+        self._asked = time.monotonic()
+        self._listings: deque[list[str]] = deque(maxlen=_LISTINGS)
+
+    def lost(self, job: Any) -> bool:
+        if time.monotonic() - self._asked > _SECONDS_BETWEEN_LISTINGS:
+            self._asked = time.monotonic()
+            command = ["squeue", "--noheader", "--all", "--array", "--name=wuglab", "--format=%i"]
+            listed = subprocess.run(command, capture_output=True, text=True)
+            if not listed.returncode:
+                self._listings.append(listed.stdout.split())
+        return sum(job.job_id not in listing for listing in self._listings) == _LISTINGS
 
 
 def _local_environment(at_once: int | None) -> dict[str, str | None]:
@@ -123,7 +149,7 @@ def _submit_array(
 
 
 def _outcome(job: Any) -> str:
-    try:
-        return str(job.result())
-    except _submitit().core.utils.UncompletedJobError:
-        return f"the job crashed or was killed. Its log is {job.paths.stderr}"
+    if job.paths.result_pickle.exists():
+        with suppress(_submitit().core.utils.UncompletedJobError):
+            return str(job.result())
+    return f"the job crashed or was killed. Its log is {job.paths.stderr}"

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?= ../shared/data
+
+.PHONY: demo test lint install wheel-check benchmarks lock
+
+demo: install
+	$(BIN)/wuglab run
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+install: .venv/installed
+
+.venv/installed: requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+wheel-check: install
+	bash scripts/check_wheel.sh
+
+benchmarks: install
+	$(BIN)/python benchmarks/paper.py $(DATA)/kim-smolensky
+	$(BIN)/python benchmarks/full_path.py $(DATA)/kim-smolensky
+	$(BIN)/python benchmarks/sweep.py $(DATA)/kim-smolensky
+	$(BIN)/python benchmarks/scale.py $(DATA)/ud/en_ewt-ud-dev.conllu
+
+# GPU libraries differ by platform, so they are left for torch to choose.
+lock:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev]'
+	echo '# The versions that make installs. To renew them: make lock' > requirements.lock
+	$(BIN)/pip freeze --exclude-editable | grep -vE '^(nvidia|cuda|triton)' | sed 's/+.*//' >> requirements.lock
