@@ -11,7 +11,7 @@ import transformers as tf
 import wuglab
 
 
-@pytest.mark.parametrize("family", ["bert", "bert-untied", "roberta", "gpt2", "gpt_neox", "qwen2"])
+@pytest.mark.parametrize("family", ["bert", "bert-untied", "roberta", "albert", "gpt2", "gpt_neox"])
 def test_an_exported_model_gives_the_runs_margins(run, command, study, saved, family):
     results = run(study, model=saved(family), score="slot")
     assert command("export", results.path, "-o", "out", "--seed", 1)[0] == 0
@@ -19,12 +19,13 @@ def test_an_exported_model_gives_the_runs_margins(run, command, study, saved, fa
     model = (tf.AutoModelForMaskedLM if masked else tf.AutoModelForCausalLM).from_pretrained("out")
     tokenizer = tf.AutoTokenizer.from_pretrained("out")
     noun, verb = tokenizer.convert_tokens_to_ids(["<noun>", "<verb>"])
-    for row in compare.items(results, seed=1).query("category == 'noun'").itertuples():
+    for row in compare.items(results, seed=1).itertuples():
         ids = [0] * (not masked) + tokenizer(row.sentence.replace("___", "<noun>")).input_ids
         place = ids.index(noun)
         ids[place] = tokenizer.mask_token_id
         logits = model(torch.tensor([ids])).logits[0, place - (not masked)]
-        assert row.margin == pytest.approx((logits[noun] - logits[verb]).item(), abs=1e-4)
+        margin = (logits[noun] - logits[verb]).item() * (1 if row.category == "noun" else -1)
+        assert row.margin == pytest.approx(margin, abs=1e-4)
 
 
 def test_export_refuses_another_model(run, study, saved):

@@ -25,6 +25,16 @@ def test_bert_is_exact(run, tmp_path):
     compare.assert_exact(results, model, tf.AutoTokenizer.from_pretrained(BERT))
 
 
+def test_pythia_with_its_huge_logits_is_accepted_and_matches(run, tmp_path):
+    name = "EleutherAI/pythia-70m"
+    model = tf.AutoModelForCausalLM.from_pretrained(name).float()
+    results = run(tiny.write_table(tmp_path / "s.csv", tiny.rows(dev=0, test=3)), model=name)
+    plain = compare.plain_for(results, model, tf.AutoTokenizer.from_pretrained(name), "trained")
+    rows = compare.items(results)
+    margins = [plain.margin(row.sentence, row.category, False) for row in rows.itertuples()]
+    np.testing.assert_allclose(rows.margin, margins, atol=0.02)  # Its own float32 rounding.
+
+
 @pytest.mark.parametrize("name", [BERT, GPT2])
 def test_sentence_scores_agree_with_minicons(run, tmp_path, name):
     study = tiny.write_table(tmp_path / "s.csv", PAIRS, ("split", "category", "good", "bad"))

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from tokenizers import AddedToken
+import transformers
+from tokenizers import AddedToken, Regex, normalizers, pre_tokenizers
 
 from wuglab.errors import InputError, suggest
 from wuglab.models.loading import load_stock, own_tokenizer, prepare
+from wuglab.models.tokens import Tokens
 from wuglab.study.settings import Settings
 
 
@@ -32,7 +34,8 @@ def export_model(
         model, tokenizer = load_stock(settings, trust_remote_code)
     else:
         model, tokenizer = copy.deepcopy(model), own_tokenizer(model, tokenizer, trust_remote_code)
-    if prepare(settings, model, copy.deepcopy(tokenizer), None).digest != record["weights_hash"]:
+    prepared = prepare(settings, model, copy.deepcopy(tokenizer), None)
+    if prepared.digest != record["weights_hash"]:
         raise InputError(
             f"{settings.model} no longer has the weights that these words were learned in. "
             "Pass the original model."
@@ -42,7 +45,39 @@ def export_model(
         raise InputError(f"no novel word '{word}' to spell. {suggest(word, vectors)}")
     stacked = np.array(list(vectors.values()))
     _add_words(model.eval(), tokenizer, list(vectors), stacked, record["output_bias"], spellings)
+    word = next(iter(model.config.novel_words.values()))
+    if not _reads_as_in_the_run(tokenizer, prepared.tokens, word):
+        tokenizer = _without_stray_spaces(tokenizer)
+    if not _reads_as_in_the_run(tokenizer, prepared.tokens, word):
+        raise InputError(
+            f"the tokenizer of {settings.model} splits the text around an added word in another "
+            "way than around a real one, so an export would score differently. Use the vectors."
+        )
     return model, tokenizer
+
+
+def _reads_as_in_the_run(tokenizer: Any, tokens: Tokens, word: str) -> bool:
+    pieces = ("the ", " sleeps in the ", ".")
+    encoded, added = tokens.encode(pieces), tokenizer.convert_tokens_to_ids(word)
+    ours = [added if i < 0 else i for i, w in zip(*encoded, strict=True) if w is not None]
+    return bool(ours == tokenizer.encode(word.join(pieces), add_special_tokens=False))
+
+
+def _without_stray_spaces(tokenizer: Any) -> Any:
+    """SentencePiece tokenizers put a space after each added token, even before a full stop.
+
+    The corrected one is of the generic class, since a model's own class would put its usual
+    pre-tokenizer back on loading.
+    """
+    backend = copy.deepcopy(tokenizer.backend_tokenizer)
+    spaces = [normalizers.Replace(Regex(r"\s+"), " "), normalizers.Strip(left=False)]
+    backend.normalizer = normalizers.Sequence([*filter(None, [backend.normalizer]), *spaces])
+    backend.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        model_max_length=tokenizer.model_max_length,
+        **tokenizer.special_tokens_map,
+    )
 
 
 def _add_words(

@@ -38,7 +38,6 @@ class Network:
             raise InputError("its tokenizer has more tokens than its embedding table has rows")
         self.device, self.dim = rows.device, rows.shape[1]
         self.tied = rows.data_ptr() == columns.data_ptr() or torch.equal(rows, columns)
-        self.tolerance = 2e-3 if rows.dtype == torch.float32 else 0.5
         takes = inspect.signature(model.forward).parameters
         # The key-value cache's argument has had two names in the supported `transformers`.
         self._past_name = "cache" if "cache" in takes else "past_key_values"
@@ -49,6 +48,11 @@ class Network:
         looked_up, stored = self.embedding(ids).float(), rows[ids].float()
         self.embedding_scale = float((looked_up * stored).sum() / (stored * stored).sum())
         self.head = self._measure_head(ids)
+        self._stock = model(input_ids=ids).logits[0]
+        # Rounding grows with the logits. Pythia's are near 1,000, and there the stock model
+        # itself moves by 0.005 between a sentence alone and the same sentence in a batch.
+        least, share = (2e-3, 3e-5) if rows.dtype == torch.float32 else (0.5, 2e-2)
+        self.tolerance = max(least, share * float(self._stock.abs().max()))
 
     def _measure_head(self, ids: Tensor) -> Head:
         def known_logits(module: nn.Module, inputs: Any, logits: Tensor) -> Tensor:
@@ -132,8 +136,7 @@ class Network:
         """Refuse the model unless a padded sentence, with one real word passed in as a novel
         one, gets the log-probabilities that the stock model gives it alone."""
         size = len(self.probe)
-        stock = self.model(input_ids=torch.tensor([self.probe], device=self.device)).logits[0]
-        expected = stock.float().log_softmax(-1)
+        expected = self._stock.float().log_softmax(-1)
         with_novel = (*self.probe[:2], ~0, *self.probe[3:])
         changed = (*self.probe[:-2], self.filler, *self.probe[-1:])
         ids, mask = self.pad([with_novel, changed, self.probe + self.probe[1:4]])
@@ -141,9 +144,9 @@ class Network:
         states = self.states(
             ids, mask, (rows, columns), self.embedding.weight[[self.probe[2]]].float()
         )
-        logits = self.head.link(self.output(states.to(stock.dtype)).float())
+        logits = self.head.link(self.output(states.to(self._stock.dtype)).float())
         ours = logits - self.head.logsumexp(states)[:, None]
-        if not torch.allclose(ours[:size], expected, atol=self.tolerance, rtol=self.tolerance / 20):
+        if not torch.allclose(ours[:size], expected, atol=self.tolerance, rtol=1e-4):
             raise InputError("its scores cannot be reproduced exactly with a novel word in place")
         if self.causal and not torch.allclose(ours[size + 1], ours[1], atol=self.tolerance):
             raise InputError("it has a causal head, but its states depend on later words")
