@@ -1,8 +1,10 @@
 """A study over several models."""
 
 import shutil
+import threading
 from pathlib import Path
 
+import filelock
 import pandas as pd
 import pytest
 import tiny
@@ -71,6 +73,15 @@ def test_what_slurm_is_asked_for(command, study, monkeypatch, tmp_path):
     assert "no such partition" in err
     for option in ("array=0-1", "partition=short", "time=30", "gres=gpu:1", "requeue"):
         assert f"#SBATCH --{option}" in Path("asked.sh").read_text()
+
+
+def test_a_job_waits_for_one_left_by_a_killed_sweep(run, study, saved):
+    Path("out").mkdir()
+    lock = filelock.FileLock("out/.wuglab-lock", thread_local=False)
+    lock.acquire()
+    threading.Timer(1, lock.release).start()
+    assert Task(str(study), {"model": saved("bert"), "output": Path("out"), "steps": 2})() == ""
+    assert len(wuglab.load("out").summary)
 
 
 def test_a_pre_empted_job_queues_itself_again():

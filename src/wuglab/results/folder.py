@@ -22,6 +22,15 @@ _LOCK = ".wuglab-lock"
 _PARTS = ".wuglab-parts"
 
 
+class FolderBusy(InputError):
+    """Another process holds the folder."""
+
+
+def wait_until_free(folder: Path) -> None:
+    with filelock.FileLock(folder / _LOCK):
+        pass
+
+
 def stored_manifest(folder: Path) -> Manifest | None:
     """The manifest, or None if the folder is free. A folder of other files is refused."""
     found = [name for name in files.contents(folder) if name != _LOCK]
@@ -43,7 +52,7 @@ def claimed(folder: Path, manifest: Manifest) -> Iterator[Manifest]:
     try:
         lock.acquire(timeout=0)
     except filelock.Timeout:
-        raise InputError(
+        raise FolderBusy(
             f"another process is writing to {folder}. Wait, or use another -o."
         ) from None
     try:

@@ -13,6 +13,7 @@ from typing import Any
 
 from wuglab.errors import InputError
 from wuglab.process import spare_the_collector
+from wuglab.results.folder import FolderBusy, wait_until_free
 from wuglab.runner import run
 
 _NO_TIME_LIMIT = 10**6  # Minutes. submitit's local jobs need some limit.
@@ -46,11 +47,14 @@ class Task:
             os.environ.pop(name, None)
             if value is not None:
                 os.environ[name] = value
-        try:
-            run(self.study, **self.options)
-        except (InputError, OSError) as error:
-            return str(error)
-        return ""
+        while True:
+            try:
+                run(self.study, **self.options)
+                return ""
+            except FolderBusy:  # The job of a sweep that was killed is still at work.
+                wait_until_free(self.options["output"])
+            except (InputError, OSError) as error:
+                return str(error)
 
     def checkpoint(self) -> Any:
         """On pre-emption or at the time limit, queue the same task again: it resumes."""
@@ -69,7 +73,6 @@ def run_tasks(
     tasks: Sequence[Task], logs: Path, cluster: Cluster | None, at_once: int | None
 ) -> Iterator[tuple[int, str]]:
     """Each task's number and error message, as it ends. Leaving early cancels the rest."""
-    submitit = _submitit()
     waiting = list(enumerate(tasks))
     running: dict[int, Any] = {}
     queue = _Queue()
@@ -79,11 +82,7 @@ def run_tasks(
         while waiting or running:
             while waiting and len(running) < (at_once or 1):
                 number, task = waiting.pop(0)
-                executor = submitit.LocalExecutor(logs)
-                executor.update_parameters(timeout_min=_NO_TIME_LIMIT)
-                running[number] = executor.submit(
-                    replace(task, environment=_local_environment(at_once))
-                )
+                running[number] = _submit_local(task, logs, at_once)
             time.sleep(2 if cluster else 0.05)
             for number, job in list(running.items()):
                 if job.paths.result_pickle.exists() or (queue.lost(job) if cluster else job.done()):
@@ -111,6 +110,20 @@ class _Queue:
             if not listed.returncode:
                 self._listings.append(listed.stdout.split())
         return sum(job.job_id not in listing for listing in self._listings) == _LISTINGS
+
+
+def _submit_local(task: Task, logs: Path, at_once: int | None) -> Any:
+    executor = _submitit().LocalExecutor(logs)
+    executor.update_parameters(timeout_min=_NO_TIME_LIMIT)
+    # submitit's supervising process inherits standard error, and prints a traceback on Ctrl-C.
+    ours = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        return executor.submit(replace(task, environment=_local_environment(at_once)))
+    finally:
+        os.dup2(ours, 2)
+        os.close(ours)
 
 
 def _local_environment(at_once: int | None) -> dict[str, str | None]:
