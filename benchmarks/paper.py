@@ -17,7 +17,7 @@ from wuglab.study.loading import load_study
 sys.path.append(str(HERE.parent / "tests"))
 from plain import Plain
 
-ROUNDS = 1
+ROUNDS = 3
 TIMED_STEPS = 5
 
 

@@ -1,7 +1,6 @@
 """A study over several models."""
 
 import shutil
-import threading
 from pathlib import Path
 
 import filelock
@@ -75,12 +74,13 @@ def test_what_slurm_is_asked_for(command, study, monkeypatch, tmp_path):
         assert f"#SBATCH --{option}" in Path("asked.sh").read_text()
 
 
-def test_a_job_waits_for_one_left_by_a_killed_sweep(run, study, saved):
+def test_a_job_waits_for_one_left_by_a_killed_sweep(run, study, saved, monkeypatch):
     Path("out").mkdir()
-    lock = filelock.FileLock("out/.wuglab-lock", thread_local=False)
+    lock = filelock.FileLock("out/.wuglab-lock")
     lock.acquire()
-    threading.Timer(1, lock.release).start()
+    monkeypatch.setattr("wuglab.sweeps.jobs.wait_until_free", lambda folder: lock.release())
     assert Task(str(study), {"model": saved("bert"), "output": Path("out"), "steps": 2})() == ""
+    assert not lock.is_locked
     assert len(wuglab.load("out").summary)
 
 
