@@ -11,7 +11,7 @@ from wuglab.analysis.intervals import Resampler
 from wuglab.analysis.movement import movement_summary, movement_table
 from wuglab.analysis.other_exposures import Retrainer
 from wuglab.analysis.paths import Recorder, neighbour_table
-from wuglab.analysis.space import Space, fit_space
+from wuglab.analysis.space import PLANE, Space, fit_space
 from wuglab.experiment.plan import Job
 from wuglab.learning.engine import Engine
 from wuglab.learning.initial import initial_vectors
@@ -51,8 +51,9 @@ class _ContrastRun:
         self._spaces: dict[str, Space] = {}
         if self._known:
             points = self._vocabulary.vectors(self._known.tokens.tolist())
+            dims = None if self._settings.robustness else max(PLANE, self._settings.region_dims)
             for n, side in enumerate(self._vocabulary.sides):
-                self._spaces[side] = fit_space(points[:, n], self._known.labels)
+                self._spaces[side] = fit_space(points[:, n], self._known.labels, dims)
 
     def run(self, extra: Mapping[str, str]) -> tuple[Tables, dict[str, np.ndarray]]:
         settings, test = self._settings, self._test

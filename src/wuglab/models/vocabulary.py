@@ -8,7 +8,7 @@ import torch
 
 from wuglab.models.network import Network
 
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 512  # Few enough to stay in the processor's cache.
 
 
 class Vocabulary:
@@ -26,7 +26,7 @@ class Vocabulary:
         sums = np.zeros((2, len(self.sides), network.dim))
         for start in range(0, len(ordinary), _ROWS_AT_ONCE):
             rows = self.vectors(ordinary[start : start + _ROWS_AT_ONCE]).astype(np.float64)
-            sums += [rows.sum(0), np.square(rows).sum(0)]
+            sums += [rows.sum(0), np.einsum("nsd,nsd->sd", rows, rows)]
         self.mean = sums[0] / len(ordinary)
         self.spread = np.sqrt(np.maximum(sums[1] / len(ordinary) - self.mean**2, 0))
 

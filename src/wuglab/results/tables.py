@@ -1,9 +1,11 @@
 """The tables of a results folder, and their form on disk."""
 
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from wuglab.files import as_cell, from_cell
@@ -58,13 +60,27 @@ def write_table(path: Path, name: str, table: pd.DataFrame) -> None:
     """Columns beyond the table's own are kept only where they are the user's."""
     extra = [c for c in table.columns if name in WITH_EXTRA and c not in COLUMNS[name]]
     table = table.reindex(columns=[*COLUMNS[name], *extra])
-    for column in table.columns:
-        if _is_text(name, column):
-            table[column] = table[column].astype("category").cat.rename_categories(as_cell)
-        elif column not in _UNROUNDED and table[column].dtype.kind == "f":
-            table[column] = table[column].astype(float).round(6) + 0.0
-    header = [as_cell(column) for column in table.columns]
-    table.to_csv(path, header=header, index=False, lineterminator="\n")
+    columns = [_cells(name, column, table[column]) for column in table.columns]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(",".join(map(_text_cell, table.columns)) + "\n")
+        file.writelines(f"{','.join(row)}\n" for row in zip(*columns, strict=True))
+
+
+def _cells(table: str, column: str, values: pd.Series) -> list[str]:
+    """Long tables repeat themselves, so each distinct value is formatted once.
+
+    That is several times quicker than `to_csv`, which would take a fifth of a cached run.
+    """
+    if values.dtype.kind == "f" and column not in _UNROUNDED:
+        values = values.astype(float).round(6) + 0.0
+    codes, distinct = pd.factorize(values)  # A missing value gets -1, the last cell.
+    cells = [*map(_text_cell if _is_text(table, column) else str, distinct.tolist()), ""]
+    return list(np.array(cells, dtype=object)[codes].tolist())
+
+
+def _text_cell(text: str) -> str:
+    cell = as_cell(text)
+    return '"' + cell.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', cell) else cell
 
 
 def read_table(path: Path, name: str) -> pd.DataFrame:

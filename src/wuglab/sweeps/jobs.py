@@ -83,7 +83,7 @@ def run_tasks(
             while waiting and len(running) < (at_once or 1):
                 number, task = waiting.pop(0)
                 running[number] = _submit_local(task, logs, at_once)
-            time.sleep(2 if cluster else 0.05)
+            time.sleep(2 if cluster else 0.2)
             for number, job in list(running.items()):
                 if job.paths.result_pickle.exists() or (queue.lost(job) if cluster else job.done()):
                     yield number, _outcome(running.pop(number))
