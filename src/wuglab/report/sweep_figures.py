@@ -59,10 +59,13 @@ def _checkpoints(table: pd.DataFrame) -> Figure:
     figure, panels = drawing.panels(table, "Pretraining step", "Accuracy")
     handles = {}
     for axes, own in panels:
-        for n, ((family, condition), group) in enumerate(own.groupby(["family", "condition"])):
+        for n, ((family, condition), group) in enumerate(
+            own.groupby(["family", "condition"], sort=False)
+        ):
             name = f"{_tail(family)} {condition}".strip()
             handles[name] = drawing.curve(axes, group.sort_values("step"), "step", n)
-        axes.set_xscale("symlog", linthresh=own.loc[own["step"] > 0, "step"].min(), linscale=0.4)
+        first = own.loc[own["step"] > 0, "step"].min()
+        axes.set_xscale("symlog", linthresh=10 ** int(np.log10(first)), linscale=0.6)
         axes.xaxis.set_major_formatter(
             lambda step, _: f"{step / 1000:g}k" if step >= 1000 else f"{step:g}"
         )
