@@ -64,8 +64,9 @@ def _checkpoints(table: pd.DataFrame) -> Figure:
         ):
             name = f"{_tail(family)} {condition}".strip()
             handles[name] = drawing.curve(axes, group.sort_values("step"), "step", n)
-        first = own.loc[own["step"] > 0, "step"].min()
-        axes.set_xscale("symlog", linthresh=10 ** int(np.log10(first)), linscale=0.6)
+        low, high = np.log10(own.loc[own["step"] > 0, "step"]).agg(["min", "max"]).astype(int)
+        axes.set_xscale("symlog", linthresh=10**low, linscale=0.6)
+        axes.set_xticks([0] * int(own["step"].min() == 0) + [10**n for n in range(low, high + 1)])
         axes.xaxis.set_major_formatter(
             lambda step, _: f"{step / 1000:g}k" if step >= 1000 else f"{step:g}"
         )
