@@ -45,9 +45,7 @@ class Plain:
         pairs = zip(dog.input_ids, cat.input_ids, strict=True)
         ids = [a if a == b else self.id_of[next(names)] for a, b in pairs]
         if self.masked:  # A novel word is a word of its own, even with a full stop attached.
-            return ids, [
-                -i if i >= self.first else w for i, w in zip(ids, dog.word_ids(), strict=True)
-            ]
+            return ids, [~p if ids[p] >= self.first else w for p, w in enumerate(dog.word_ids())]
         return [self.tokenizer.bos_token_id, *ids], [None, *dog.word_ids()]
 
     def _log_probabilities(self, ids):
