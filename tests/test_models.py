@@ -42,6 +42,11 @@ def test_a_folder_with_no_tokenizer_is_refused(run, study):
         run(study, model="model")
 
 
+def test_a_folder_is_not_passed_off_as_a_revision(run, study, saved):
+    with pytest.raises(wuglab.InputError, match="has no revisions"):
+        run(study, model=saved("bert"), revision="step1000")
+
+
 def test_scoring_is_in_float32_whatever_the_checkpoint(run, study):
     model, tokenizer = tiny.make("llama")
     stored = run(study, model=save(model.bfloat16(), tokenizer)).items.margin

@@ -23,6 +23,7 @@ def test_flags_override_the_study_file(study):
     settings = load_study(study, {"seeds": 2}).settings
     assert (settings.seeds, settings.steps, settings.rates) == (2, 9, (0.001, 0.01))
     assert settings.language == "no"
+    assert load_study(study, {"rates": "0.1, 0.2"}).settings.rates == (0.1, 0.2)
 
 
 @pytest.mark.parametrize(
