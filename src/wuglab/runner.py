@@ -12,7 +12,7 @@ from wuglab.progress import Progress
 from wuglab.seeding import digest
 from wuglab.study.design import Study
 from wuglab.study.loading import DEFAULT_STUDY, Source, load_study
-from wuglab.study.settings import model_versions
+from wuglab.study.versions import model_versions
 
 # The rest is imported once the study has been read, since torch takes seconds to load.
 if TYPE_CHECKING:

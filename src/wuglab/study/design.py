@@ -90,7 +90,6 @@ class Study:
     items: tuple[Item, ...]
     contrasts: tuple[Contrast, ...]
     exemplars: tuple[Exemplar, ...]  # The most frequent first.
-    english: bool
     problems: tuple[Problem, ...]
 
     @cached_property

@@ -1,8 +1,7 @@
 """Every choice that a run makes. docs/reference.md describes each one."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -111,26 +110,3 @@ def parse_settings(values: Mapping[str, Any], where: str, also: tuple[str, ...] 
             problems.append(Problem(where, text))
     raise_fatal(problems)
     return settings
-
-
-class ModelVersion(NamedTuple):
-    model: str
-    revision: str | None
-
-    def __str__(self) -> str:
-        return f"{self.model}@{self.revision}" if self.revision else self.model
-
-
-def model_versions(
-    settings: Settings, models: Sequence[str], revisions: Sequence[str]
-) -> list[ModelVersion]:
-    """Each model at each revision. `NAME@REVISION` names one version alone."""
-    versions = []
-    for typed in map(str, [models] if isinstance(models, str) else models or [settings.model]):
-        name, _, revision = typed.rpartition("@")
-        if name and not Path(typed).exists():
-            versions.append(ModelVersion(name, revision))
-        else:
-            own = settings.revision if typed == settings.model else None
-            versions += [ModelVersion(typed, r) for r in revisions] or [ModelVersion(typed, own)]
-    return list(dict.fromkeys(versions))

@@ -15,7 +15,7 @@ from wuglab.results.manifest import NAME, identity_of, read_manifest, study_reco
 from wuglab.results.stored import Results
 from wuglab.seeding import digest
 from wuglab.study.loading import DEFAULT_STUDY, Source, load_study
-from wuglab.study.settings import ModelVersion, model_versions
+from wuglab.study.versions import ModelVersion, model_versions
 from wuglab.sweeps.jobs import Cluster, Task, run_tasks
 
 _RESOLVED = ("controls", "robustness")  # A run turns these off where they do not apply.

@@ -1,0 +1,30 @@
+"""The models and revisions that a sweep or a download names."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from wuglab.study.settings import Settings
+
+
+class ModelVersion(NamedTuple):
+    model: str
+    revision: str | None
+
+    def __str__(self) -> str:
+        return f"{self.model}@{self.revision}" if self.revision else self.model
+
+
+def model_versions(
+    settings: Settings, models: Sequence[str], revisions: Sequence[str]
+) -> list[ModelVersion]:
+    """Each model at each revision. `NAME@REVISION` names one version alone."""
+    versions = []
+    for typed in map(str, [models] if isinstance(models, str) else models or [settings.model]):
+        name, _, revision = typed.rpartition("@")
+        if name and not Path(typed).exists():
+            versions.append(ModelVersion(name, revision))
+        else:
+            own = settings.revision if typed == settings.model else None
+            versions += [ModelVersion(typed, r) for r in revisions] or [ModelVersion(typed, own)]
+    return list(dict.fromkeys(versions))
