@@ -31,8 +31,7 @@ def saved(tmp_path_factory):
 
     def folder(family):
         if not (root / family).exists():
-            for part in tiny.make(family):
-                part.save_pretrained(root / family)
+            tiny.save(*tiny.make(family), root / family)
         return str(root / family)
 
     return folder
@@ -41,6 +40,11 @@ def saved(tmp_path_factory):
 @pytest.fixture
 def study(tmp_path):
     return tiny.write_study(tmp_path / "study")
+
+
+@pytest.fixture
+def three(tmp_path):
+    return tiny.write_study(tmp_path / "three", ("adj", "noun", "verb"))
 
 
 @pytest.fixture(scope="session")

@@ -39,10 +39,9 @@ def test_prefixes_are_shared(family):
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
-def test_three_categories(run, tmp_path, family):
+def test_three_categories(run, three, family):
     model, tokenizer = tiny.make(family)
-    study = tiny.write_study(tmp_path / "three", ("adj", "noun", "verb"))
-    results = run(study, model=(model, tokenizer), contrast="Verb-adj-noun", rates=0.02)
+    results = run(three, model=(model, tokenizer), contrast="Verb-adj-noun", rates=0.02)
     assert set(results.summary.contrast) == {"adj-noun-verb"}
     np.testing.assert_allclose(results.summary.chance, 1 / 3, atol=1e-6)
     compare.assert_exact(results, model, tokenizer)
@@ -86,11 +85,10 @@ def test_slot_path_and_full_path_agree(run, study, saved, family):
 @pytest.mark.parametrize(
     ("family", "loss"), [("bert", "slot"), ("bert", "authors"), ("llama", "sentence")]
 )
-def test_a_seed_does_not_depend_on_its_company(run, saved, tmp_path, family, loss):
-    study = tiny.write_study(tmp_path / "three", ("adj", "noun", "verb"))
+def test_a_seed_does_not_depend_on_its_company(run, saved, three, family, loss):
     options = {"model": saved(family), "loss": loss, "controls": True, "robustness": False}
-    among = run(study, seeds=3, **options).items.query("seed == 2 and contrast == 'noun-verb'")
-    alone = run(study, seeds=1, first_seed=2, contrast="noun-verb", batch_size=1, **options).items
+    among = run(three, seeds=3, **options).items.query("seed == 2 and contrast == 'noun-verb'")
+    alone = run(three, seeds=1, first_seed=2, contrast="noun-verb", batch_size=1, **options).items
     pd.testing.assert_frame_equal(among.reset_index(drop=True), alone, atol=1e-4)
 
 

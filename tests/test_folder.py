@@ -10,7 +10,6 @@ from pathlib import Path
 
 import filelock
 import pytest
-import tiny
 
 import wuglab
 from wuglab.results import folder, tables
@@ -21,11 +20,6 @@ STORED = Path(__file__).parent / "stored" / "format-1"
 
 def contents(path):
     return {p.name: p.read_bytes() for p in Path(path).iterdir() if p.is_file()}
-
-
-@pytest.fixture
-def three(tmp_path):
-    return tiny.write_study(tmp_path / "three", ("adj", "noun", "verb"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")

@@ -16,17 +16,11 @@ import transformers as tf
 import wuglab
 
 
-def save(model, tokenizer, folder="model"):
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return folder
-
-
 @pytest.mark.parametrize("kind", [tf.BertModel, tf.BertForSequenceClassification])
 def test_a_checkpoint_with_no_head_is_refused(run, study, kind):
     model, tokenizer = tiny.make("bert")
     with pytest.raises(wuglab.InputError, match="no pretrained language-model head"):
-        run(study, model=save(kind(model.config), tokenizer))
+        run(study, model=tiny.save(kind(model.config), tokenizer))
 
 
 def test_a_model_that_cannot_be_reproduced_is_refused(run, study):
@@ -49,7 +43,7 @@ def test_a_folder_is_not_passed_off_as_a_revision(run, study, saved):
 
 def test_scoring_is_in_float32_whatever_the_checkpoint(run, study):
     model, tokenizer = tiny.make("llama")
-    stored = run(study, model=save(model.bfloat16(), tokenizer)).items.margin
+    stored = run(study, model=tiny.save(model.bfloat16(), tokenizer)).items.margin
     widened = tf.AutoModelForCausalLM.from_pretrained("model", dtype=torch.float32)
     np.testing.assert_allclose(stored, run(study, model=widened, output="b").items.margin)
     asked = run(study, model="model", dtype="bfloat16").items.margin
@@ -74,7 +68,7 @@ def test_revisions_are_read_offline_from_hf_home(study):
     (repository / "refs").mkdir(parents=True)
     for seed, revision in enumerate(["main", "step10"]):
         (repository / "refs" / revision).write_text(str(seed) * 40)
-        save(*tiny.make("bert", seed), repository / "snapshots" / (str(seed) * 40))
+        tiny.save(*tiny.make("bert", seed), repository / "snapshots" / (str(seed) * 40))
     script = f"""if True:
         import wuglab
         print(*wuglab.download({str(study)!r}, models=["lab/tiny@step10"]))

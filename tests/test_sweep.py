@@ -22,8 +22,7 @@ def test_a_failed_model_stops_no_other_and_a_rerun_does_only_that(study, saved):
     assert list(first.failed) == ["checkpoint-200"]
     assert set(first.summary.model) == {"checkpoint-10"}
 
-    for part in tiny.make("gpt2"):
-        part.save_pretrained("checkpoint-200")
+    tiny.save(*tiny.make("gpt2"), "checkpoint-200")
     second = wuglab.sweep(study, models=models, output="out", quiet=True)
     assert not second.failed
     assert len(list(Path("out/logs").glob("*_log.err"))) == 3

@@ -107,6 +107,12 @@ def make(family, seed=0):
     return model, tokenizer
 
 
+def save(model, tokenizer, folder="model"):
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
 def rows(categories=("noun", "verb"), dev=4, test=6):
     frames = {
         "noun": [f"the {a} ___ {v} it ." for a, v in zip(itertools.cycle(ADJECTIVES), VERBS)]

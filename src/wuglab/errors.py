@@ -25,6 +25,10 @@ def note(text: str, where: str = "") -> Problem:
     return Problem(where, text, fatal=False)
 
 
+def any_fatal(problems: Iterable[Problem]) -> bool:
+    return any(problem.fatal for problem in problems)
+
+
 def raise_fatal(problems: Iterable[Problem]) -> None:
     """Raise one error that lists every fatal problem, if there is any."""
     lines = [str(p) for p in dict.fromkeys(problems) if p.fatal]

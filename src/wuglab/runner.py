@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wuglab import files
-from wuglab.errors import InputError, Problem, raise_fatal
+from wuglab.errors import InputError, Problem, any_fatal, raise_fatal
 from wuglab.progress import Progress
 from wuglab.seeding import digest
 from wuglab.study.design import Study
@@ -29,7 +29,7 @@ class Checked:
 
     @property
     def ok(self) -> bool:
-        return not any(problem.fatal for problem in self.problems)
+        return not any_fatal(self.problems)
 
     def __str__(self) -> str:
         ordered = sorted(self.problems, key=lambda problem: problem.fatal)
@@ -130,7 +130,7 @@ def _plan(study: Study, loaded: Any, tokenizer: Any, trust_remote_code: bool) ->
 def _describe(plan: "Plan") -> str:
     from wuglab.experiment.cost import estimate
 
-    timed = plan.path == "full" and not any(problem.fatal for problem in plan.problems)
+    timed = plan.path == "full" and not any_fatal(plan.problems)
     return f"{plan.describe()}\n{estimate(plan)}" if timed else plan.describe()
 
 

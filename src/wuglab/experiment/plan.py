@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from wuglab.analysis.known import FEWEST, Known, usable_exemplars
 from wuglab.analysis.other_exposures import exposure_pools
-from wuglab.errors import Problem, note, some
+from wuglab.errors import Problem, any_fatal, note, some
 from wuglab.experiment.checks import check_learning, check_sentences
 from wuglab.learning.initial import NOISE
 from wuglab.learning.prompts import Prompts, words_stay_hidden
@@ -128,7 +128,7 @@ def make_plan(study: Study, model: LanguageModel) -> Plan:
         ]
     ):
         left_out.append(f"other exposures, for {some(alone)}. They need spare or dev sentences.")
-    if not any(problem.fatal for problem in problems):
+    if not any_fatal(problems):
         problems += [problem for job in jobs for problem in check_learning(job.prompts, model)]
     return Plan(
         study, model, settings, path, tuple(jobs), tuple(dict.fromkeys(problems)), tuple(left_out)

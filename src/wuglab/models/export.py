@@ -46,8 +46,9 @@ def export_model(
     stacked = np.array(list(vectors.values()))
     _add_words(model.eval(), tokenizer, list(vectors), stacked, record["output_bias"], spellings)
     word = next(iter(model.config.novel_words.values()))
-    if not _reads_as_in_the_run(tokenizer, prepared.tokens, word):
-        tokenizer = _without_stray_spaces(tokenizer)
+    if _reads_as_in_the_run(tokenizer, prepared.tokens, word):
+        return model, tokenizer
+    tokenizer = _without_stray_spaces(tokenizer)
     if not _reads_as_in_the_run(tokenizer, prepared.tokens, word):
         raise InputError(
             f"the tokenizer of {settings.model} splits the text around an added word in another "

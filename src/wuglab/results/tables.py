@@ -75,7 +75,7 @@ def _cells(table: str, column: str, values: pd.Series) -> list[str]:
         values = values.astype(float).round(6) + 0.0
     codes, distinct = pd.factorize(values)  # A missing value gets -1, the last cell.
     cells = [*map(_text_cell if _is_text(table, column) else str, distinct.tolist()), ""]
-    return list(np.array(cells, dtype=object)[codes].tolist())
+    return np.array(cells, dtype=object)[codes].tolist()
 
 
 def _text_cell(text: str) -> str:

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from wuglab.errors import InputError, Problem, note, some
+from wuglab.errors import InputError, Problem, any_fatal, note, some
 from wuglab.study.design import Exemplar
 from wuglab.study.tables import Layout, read_table
 
@@ -32,7 +32,7 @@ def read_exemplars(
             ranked.append((float(rank or "inf"), Exemplar(names[category], word, is_lemma)))
         else:
             unused.add(category)
-    if not ranked and all(not problem.fatal for problem in problems):
+    if not ranked and not any_fatal(problems):
         raise InputError(
             f"{path}: no word has a category of the study ({some(list(names))}). "
             "Spell the categories as in the stimuli."

@@ -76,12 +76,10 @@ class Settings(BaseModel):
     def _as_list(cls, value: Any, info: Any) -> Any:
         if isinstance(value, dict):
             return {str(k).casefold(): [v] if isinstance(v, str) else v for k, v in value.items()}
-        if isinstance(value, str) and info.field_name != "contrasts":
-            value = [part.strip() for part in value.split(",")]
         values = list(value) if isinstance(value, list | tuple) else [value]
         if info.field_name == "contrasts":
             return ["-".join(map(str, v)) if isinstance(v, list | tuple) else v for v in values]
-        return values
+        return [part.strip() for part in value.split(",")] if isinstance(value, str) else values
 
     @field_validator("rates")
     @classmethod

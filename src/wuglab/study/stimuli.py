@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wuglab.errors import InputError, Problem, suggest
+from wuglab.errors import InputError, Problem, any_fatal, suggest
 from wuglab.study.design import Item
 from wuglab.study.markup import BLANK, normalise, slots_of
 from wuglab.study.tables import Layout, read_table
@@ -22,7 +22,7 @@ def category_name(typed: str) -> str:
 
 def read_stimuli(path: Path, problems: list[Problem]) -> list[Item]:
     rows = read_table(path, _LAYOUT, problems)
-    if not rows and not any(problem.fatal for problem in problems):
+    if not rows and not any_fatal(problems):
         raise InputError(f"{path}: no rows under the header. Add your sentences.")
     spellings: dict[str, str] = {}
     items = []
