@@ -2,27 +2,50 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
-_LOGITS_AT_ONCE = 2**20
+from wuglab.models.products import Matrix
+
+# Tokens and states at a time. A processor wants the logits in its cache, and a GPU wants work.
+_TILE = {"cpu": (2048, 512)}
+_ACCELERATOR_TILE = (16384, 4096)
 
 
 @dataclass(frozen=True)
 class Head:
-    """logit = link(state · weight + bias), where link(x) = cap tanh(scale x / cap)."""
+    """logit = link(state · weight + bias), where link(x) = cap tanh(scale x / cap).
+
+    It works in float32, whatever the model's dtype.
+    """
 
     weight: Tensor
     bias: Tensor
     scale: float
     cap: float  # Infinite if the model does not soft-cap.
+    packed: bool = False
 
     def link(self, raw: Tensor) -> Tensor:
         if math.isinf(self.cap):
             return raw if self.scale == 1 else raw * self.scale
         return self.cap * torch.tanh(raw * (self.scale / self.cap))
+
+    @property
+    def _tile(self) -> tuple[int, int]:
+        return _TILE.get(self.weight.device.type, _ACCELERATOR_TILE)
+
+    @cached_property
+    def slices(self) -> list[tuple[Matrix, Tensor]]:
+        """The vocabulary's weights and biases, a few thousand tokens at a time."""
+        weights, biases = self.weight.split(self._tile[0]), self.bias.split(self._tile[0])
+        return [(Matrix(w, self.packed), b) for w, b in zip(weights, biases, strict=True)]
+
+    def real_logits(self, states: Tensor) -> Tensor:
+        """[positions, vocabulary]"""
+        return self.link(torch.cat([matrix.times(states, bias) for matrix, bias in self.slices], 1))
 
     def real_logit(self, states: Tensor, tokens: Tensor) -> Tensor:
         return self.link((states * self.weight[tokens].float()).sum(-1) + self.bias[tokens])
@@ -34,7 +57,7 @@ class Head:
 
     def logsumexp(self, states: Tensor) -> Tensor:
         """The log of the real vocabulary's summed odds, for states [positions, dim]."""
-        return _LogSumExp.apply(states, self)
+        return torch.cat([_LogSumExp.apply(part, self) for part in states.split(self._tile[1])])
 
 
 def log_probability(logit: Tensor, real_total: Tensor, novel_logits: Tensor) -> Tensor:
@@ -46,26 +69,27 @@ class _LogSumExp(torch.autograd.Function):
     """Goes through the vocabulary in slices, and keeps none of the logits.
 
     The gradient is the mean output row under the softmax. It is summed slice by slice on the
-    way forward, so the backward pass needs no logits either.
+    way forward, so the backward pass needs no logits either. Odds are kept relative to the
+    highest logit so far, which loses nothing even where logits are near 1,000.
     """
 
     @staticmethod
     def forward(ctx: Any, states: Tensor, head: Head) -> Tensor:
-        total = torch.full(states.shape[:1], -math.inf, device=states.device)
-        slope = torch.zeros_like(states)
-        cast = states.to(head.weight.dtype)
-        width = max(1024, _LOGITS_AT_ONCE // max(1, len(states)))
-        for weight, bias in zip(head.weight.split(width), head.bias.split(width), strict=True):
-            logits = head.link((cast @ weight.T).float().add_(bias))
-            before, total = total, torch.logaddexp(total, logits.logsumexp(-1))
+        highest = torch.full(states.shape[:1], -math.inf, device=states.device)
+        odds_so_far, slope = torch.zeros_like(highest), torch.zeros_like(states)
+        for matrix, bias in head.slices:
+            logits = head.link(matrix.times(states, bias))
+            before, highest = highest, torch.maximum(highest, logits.amax(-1))
+            rescale = (before - highest).exp()
+            flattening = None if math.isinf(head.cap) else 1 - (logits / head.cap) ** 2
+            # The floor keeps odds from becoming subnormal numbers, which are very slow.
+            odds = logits.sub_(highest[:, None]).clamp_(min=-60).exp_()
+            odds_so_far = odds_so_far * rescale + odds.sum(-1)
             if ctx.needs_input_grad[0]:
-                shares = (logits - total[:, None]).exp_()
-                if not math.isinf(head.cap):
-                    shares *= 1 - (logits / head.cap) ** 2
-                slope *= (before - total).exp()[:, None]
-                slope += shares.to(weight.dtype) @ weight
-        ctx.save_for_backward(slope * head.scale)
-        return total
+                slope *= rescale[:, None]
+                slope += matrix.back(odds if flattening is None else odds * flattening)
+        ctx.save_for_backward(slope * (head.scale / odds_so_far[:, None]))
+        return highest + odds_so_far.log()
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from wuglab.errors import InputError
 from wuglab.models.head import Head
+from wuglab.models.products import pack_layers, worth_packing
 from wuglab.models.tokens import Tokens
 
 PROBE = "The old dog sleeps in the sun."
@@ -53,6 +54,8 @@ class Network:
         # itself moves by 0.005 between a sentence alone and the same sentence in a batch.
         least, share = (2e-3, 3e-5) if rows.dtype == torch.float32 else (0.5, 2e-2)
         self.tolerance = max(least, share * float(self._stock.abs().max()))
+        if self.head.packed:
+            pack_layers(model, but=self.output)
 
     def _measure_head(self, ids: Tensor) -> Head:
         def known_logits(module: nn.Module, inputs: Any, logits: Tensor) -> Tensor:
@@ -65,7 +68,8 @@ class Network:
         scale = small * 2**10
         weight, bias = self.output.weight, self.output.bias
         bias = torch.zeros(len(weight), device=self.device) if bias is None else bias.float()
-        return Head(weight, bias, scale, huge if huge < 2**30 * scale else math.inf)
+        cap = huge if huge < 2**30 * scale else math.inf
+        return Head(weight, bias, scale, cap, worth_packing(self.model))
 
     def pad(self, rows: Sequence[Sequence[int]], left: bool = False) -> tuple[Tensor, Tensor]:
         """Ids and the attention mask."""
