@@ -7,6 +7,7 @@ import pytest
 import tiny
 import torch
 
+from wuglab.learning.training import learn
 from wuglab.models.batches import can_share_prefixes
 from wuglab.models.loading import load_model
 from wuglab.seeding import stream
@@ -47,19 +48,22 @@ def test_three_categories(run, three, family):
     compare.assert_exact(results, model, tokenizer)
 
 
-def test_selection_is_the_best_on_dev_and_the_latest_on_a_tie(run, study):
-    model, tokenizer = tiny.make("bert")
-    results = run(study, model=(model, tokenizer), rates=[0.01, 0.3], steps=8, seeds=4)
-    dev = [row for row in tiny.rows() if row[0] == "dev"]
-    chosen = results.trajectories.query("selected == 1").drop_duplicates("seed")
-    for seed, row in enumerate(chosen.itertuples()):
-        found = []
-        for rate in (0.01, 0.3):
-            plain = compare.plain_for(results, model, tokenizer, seed=seed)
-            for step in plain.train(plain.exposure_loss(compare.exposures(results), True), rate, 8):
-                margins = np.array([plain.margin(s, c, True) for _, c, s in dev])
-                found.append((np.where(abs(margins) < 1e-4, 0.5, margins > 0).mean(), step, rate))
-        assert (row.dev_accuracy, row.step, row.rate) == max(found)
+def test_selection_is_the_best_on_dev_and_the_latest_on_a_tie():
+    """The dev scores are planted, so that rounding cannot decide the choice."""
+    planted = np.full((5, 2, 3), 0.5)  # [steps from 0, rates, seeds]
+    planted[0] = 1.0  # The start is never a candidate.
+    planted[2, 0, 0] = 0.9
+    planted[[1, 3], [1, 0], 1] = 0.8
+    scores = iter(planted)
+
+    def objective(vectors, step):
+        return torch.zeros(vectors.shape[:2]), -torch.ones_like(vectors)
+
+    settings = Settings(steps=4, rates=(0.01, 0.3), dev_every=1, optimizer="sgd")
+    start = np.zeros((3, 1, 1, 1))
+    learned = learn(start, objective, lambda vectors: next(scores), settings, lambda *_: None)
+    assert (list(learned.step), list(learned.rate)) == ([2, 3, 4], [0.01, 0.01, 0.3])
+    np.testing.assert_allclose(learned.vectors.ravel(), [0.02, 0.03, 1.2], rtol=1e-5)
 
 
 def test_test_items_do_not_influence_training(run, saved, tmp_path):

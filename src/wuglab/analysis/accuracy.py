@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from wuglab.analysis.intervals import Resampler, seed_interval
 from wuglab.learning.judging import Outcome
+from wuglab.statistics import Resampler, seed_estimate
 from wuglab.study.design import Item
 
 PAIRS = (
@@ -39,7 +39,8 @@ def summary_table(
 ) -> pd.DataFrame:
     rows = []
     for condition, (_, correct) in outcomes.items():
-        low, high = np.clip(seed_interval(correct @ resampler.weights, resampler.confidence), 0, 1)
+        alone = seed_estimate(correct @ resampler.weights, resampler.confidence)
+        low, high = np.clip([alone.low, alone.high], 0, 1)
         rows.append(
             {
                 "condition": condition,
@@ -64,7 +65,7 @@ def comparison_table(
         rows.append((condition, "chance", *gaps, found.p(chance)))
     for condition, baseline in PAIRS:
         if condition in outcomes and baseline in outcomes:
-            found = resampler.mean(outcomes[condition].correct - outcomes[baseline].correct)
+            found = resampler.difference(outcomes[condition].correct, outcomes[baseline].correct)
             rows.append((condition, baseline, found.value, found.low, found.high, found.p(0)))
     return pd.DataFrame(
         rows, columns=["condition", "baseline", "difference", "ci_low", "ci_high", "p"]

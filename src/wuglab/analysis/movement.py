@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from wuglab.analysis.intervals import seed_interval
 from wuglab.analysis.space import Space
+from wuglab.statistics import seed_estimate
 from wuglab.study.settings import Settings
 
 
@@ -52,15 +52,15 @@ def movement_summary(movement: pd.DataFrame, dim: int, confidence: float) -> pd.
         mean, length = own["movement"].mean(), own["length"].mean()
         if length == 0:  # An input vector that no loss reaches.
             continue
-        low, high = seed_interval(own["movement"].to_numpy(), confidence)
+        found = seed_estimate(own["movement"].to_numpy(), confidence)
         rows.append(
             {
                 "category": category,
                 "side": side,
                 "space": space,
                 "movement": mean,
-                "ci_low": low,
-                "ci_high": high,
+                "ci_low": found.low,
+                "ci_high": found.high,
                 "null_low": -reach * length,
                 "null_high": reach * length,
                 "plane_share": own["plane_share"].mean(),

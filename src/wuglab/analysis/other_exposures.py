@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from wuglab.analysis.accuracy import interval_row
-from wuglab.analysis.intervals import Resampler
 from wuglab.learning.engine import Engine
 from wuglab.learning.initial import initial_vectors
-from wuglab.learning.judging import category_weights
 from wuglab.learning.objectives import slot_objective
 from wuglab.learning.prompts import Prompts
 from wuglab.learning.training import Accuracy, learn
 from wuglab.learning.trials import Trials
 from wuglab.seeding import stream
+from wuglab.statistics import Resampler, category_weights
 from wuglab.study.design import Contrast, Item
 from wuglab.study.markup import fingerprint
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from wuglab.analysis.accuracy import interval_row
 from wuglab.analysis.conditions import region
-from wuglab.analysis.intervals import Resampler
 from wuglab.analysis.known import FEWEST, Known
 from wuglab.analysis.space import Space, fit_space
 from wuglab.seeding import stream
+from wuglab.statistics import Resampler
 from wuglab.study.settings import Settings
 
 SIZES = (10, 25, 50, 100, 250, 500)

@@ -7,7 +7,6 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from wuglab.analysis import accuracy, conditions, other_regions
-from wuglab.analysis.intervals import Resampler
 from wuglab.analysis.movement import movement_summary, movement_table
 from wuglab.analysis.other_exposures import Retrainer
 from wuglab.analysis.paths import Recorder, neighbour_table
@@ -21,6 +20,7 @@ from wuglab.learning.training import learn, learn_swapped
 from wuglab.learning.trials import Trials
 from wuglab.progress import Progress
 from wuglab.seeding import stream
+from wuglab.statistics import Resampler
 
 Tables = dict[str, pd.DataFrame]
 

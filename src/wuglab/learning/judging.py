@@ -25,11 +25,3 @@ def judge(scores: np.ndarray, expected: np.ndarray, ties: str) -> Outcome:
         level = scores >= own[..., None, :] - TIE
         correct[tied] = 1 / level.sum(-2)[tied]
     return Outcome(margin, correct)
-
-
-def category_weights(strata: np.ndarray, used: np.ndarray | None = None) -> np.ndarray:
-    """Item weights that make accuracy the mean over categories. `used` is [..., items]."""
-    member = (strata[:, None] == np.unique(strata)).astype(np.float64)
-    used = np.ones(len(strata)) if used is None else used
-    weights = used / np.maximum(used @ member @ member.T, 1)
-    return weights / np.maximum(weights.sum(-1, keepdims=True), 1)

@@ -4,10 +4,11 @@ import numpy as np
 import torch
 
 from wuglab.learning.engine import Engine
-from wuglab.learning.judging import Outcome, category_weights, judge
+from wuglab.learning.judging import Outcome, judge
 from wuglab.learning.prompts import Prompts
 from wuglab.models.queries import merged
 from wuglab.progress import Advance, unwatched
+from wuglab.statistics import category_weights
 
 
 class Trials:

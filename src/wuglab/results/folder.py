@@ -12,10 +12,10 @@ import pandas as pd
 import safetensors.numpy
 
 from wuglab import files
-from wuglab.analysis.intervals import holm
 from wuglab.errors import InputError, some
 from wuglab.results import tables
 from wuglab.results.manifest import Manifest, differences, read_manifest, write_manifest
+from wuglab.statistics import holm
 
 VECTORS = "vectors.safetensors"
 _LOCK = ".wuglab-lock"
