@@ -8,11 +8,11 @@ import sys
 from itertools import count, cycle, islice
 from pathlib import Path
 
+import pandas as pd
 from measure import WUGLAB, measure, ratio, scratch
 
 from wuglab.study.exemplars import english_exemplars
 from wuglab.study.loading import load_study
-from wuglab.study.tables import table_text
 
 
 def stimuli(size: int) -> str:
@@ -23,7 +23,7 @@ def stimuli(size: int) -> str:
     rows = [(i.split, i.category, i.sentence) for i in items if i.split == "train"]
     for n, item in enumerate(islice(cycle(others), size)):
         rows.append((item.split, item.category, f"{adverbs[n // len(others)]}, {item.sentence}"))
-    return table_text(["split", "category", "sentence"], rows)
+    return pd.DataFrame(rows, columns=["split", "category", "sentence"]).to_csv(index=False)
 
 
 def treebank(source: Path, megabytes: int) -> str:

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import wuglab
-from wuglab.study.harvest import blanks_in, content_words
 from wuglab.study.loading import load_study
-from wuglab.study.treebank import read_treebank
+from wuglab.treebank.harvest import blanks_in, content_words
+from wuglab.treebank.reading import read_treebank
 
 
 def conllu(name, text, words):
@@ -50,7 +50,7 @@ def test_too_little_data_says_what_was_found(command):
 
 def test_another_kind_of_file_is_refused():
     Path("t.conllu").write_text("split,category\n")
-    with pytest.raises(wuglab.InputError, match="line 1: not CoNLL-U"):
+    with pytest.raises(wuglab.InputError, match="not CoNLL-U"):
         wuglab.build("t.conllu", "out")
 
 

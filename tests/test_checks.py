@@ -16,7 +16,7 @@ def table(*extra, rows=None, name="s.csv"):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        (("test", "noun", "no blank here."), "no blank in"),
+        (("test", "noun", "no blank here."), "no blank in the sentence"),
         (("test", "noun", "a ___ and a ___."), "2 blanks"),
         (("test", "adj", "it is ___."), "the category 'adj' has no exposure"),
         (("tset", "noun", "a ___."), "the split is 'tset'. Did you mean 'test'?"),

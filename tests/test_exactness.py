@@ -10,7 +10,7 @@ import torch
 from wuglab.learning.training import learn
 from wuglab.models.batches import can_share_prefixes
 from wuglab.models.loading import load_model
-from wuglab.seeding import stream
+from wuglab.seeding import named_rng
 from wuglab.study.settings import Settings
 
 PAIRS = [
@@ -164,7 +164,7 @@ def test_the_authors_protocol(run, study):
     ordinary = range(6, len(tokenizer))
 
     def loss(step):
-        rng = stream("masks", "noun-verb", 0, step)
+        rng = named_rng("masks", "noun-verb", 0, step)
         batch = tokenizer.pad(
             {"input_ids": [plain.encode(s)[0] for s in compare.exposures(results)]},
             return_tensors="pt",

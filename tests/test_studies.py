@@ -91,7 +91,7 @@ def test_the_authors_category_order(shared):
     first = {c.name: c.split("train")[0] for c in study.contrasts}
     assert (first["adj-noun"].category, first["adj-verb"].category) == ("noun", "adj")
     assert first["adverb-noun"].category == "noun"
-    assert "advn_f/mnli_finetune.txt, row 1" in first["adverb-noun"].where
+    assert "advn_f/mnli_finetune.txt, row 1" in str(first["adverb-noun"].where)
     assert {len(c.split("test")) for c in study.contrasts} == {200}
 
 

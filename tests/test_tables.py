@@ -12,8 +12,7 @@ import tiny
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from wuglab import InputError, files
-from wuglab.study import tables
+from wuglab import InputError, csvs, files
 from wuglab.study.loading import load_study
 
 HEADER = ["split", "category", "sentence", "note"]
@@ -123,19 +122,12 @@ def test_unicode_is_never_taken_for_windows_text(typed, encoding):
     assert files.read_text(Path("t.txt"), 1) == f"word: {typed}"
 
 
-def test_other_windows_encodings_are_refused_or_named():
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        read(text([HEADER, *[["test", "a", "Я вчера видел ___ в саду."]] * 9]).encode("cp1251"))
-    Path("s.csv").write_bytes(text([HEADER, ["test", "a", "Widzę ___."]]).encode("cp1250"))
-    assert "read as Western Windows text (ê)" in str(load_study("s.csv", {}).problems[0])
-
-
 def test_limits(monkeypatch):
     with Path("big.csv").open("wb") as file:
         file.truncate(51 * 2**20)
     with pytest.raises(InputError, match="limit of 50 MB"):
         load_study("big.csv", {})
-    monkeypatch.setattr(tables, "MAX_ROWS", 3)
+    monkeypatch.setattr("wuglab.study.tables.layout.MAX_ROWS", 3)
     with pytest.raises(InputError, match="limit of 3 rows"):
         read(text())
 
@@ -158,7 +150,7 @@ def test_extra_columns_reach_the_results_even_when_they_clash(run, saved, tmp_pa
 
 @given(st.text("'=+-@\t1a. ", max_size=6))
 def test_the_formula_guard_has_an_exact_inverse(typed):
-    cell = files.as_cell(typed)
-    assert files.from_cell(cell) == typed
+    cell = csvs.as_cell(typed)
+    assert csvs.from_cell(cell) == typed
     if cell.startswith(tuple("=+-@\t")):
         assert float(cell) == float(typed)

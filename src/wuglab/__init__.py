@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from wuglab.report.publish import rebuild_report
     from wuglab.results.stored import Results, load
     from wuglab.runner import check, download, run
-    from wuglab.study.builder import build
     from wuglab.study.scaffold import new
     from wuglab.sweeps.sweeper import sweep
+    from wuglab.treebank.builder import build
 
 # Imported on first use, so that `import wuglab` and `wuglab --help` load no torch.
 _HOMES = {
     "Results": "results.stored",
-    "build": "study.builder",
+    "build": "treebank.builder",
     "check": "runner",
     "download": "runner",
     "load": "results.stored",

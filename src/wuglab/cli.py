@@ -94,7 +94,7 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
         others[key.strip().replace("-", "_")] = (
             parse_yaml(value, f"--set {key}") if nested else value
         )
-    parse_settings({k: v for k, v in others.items() if k not in Settings.model_fields}, "--set")
+    parse_settings({k: v for k, v in others.items() if k not in Settings.model_fields})
     return others | {
         k: v for k, v in options.items() if v is not None and v is not False and v != ()
     }
@@ -157,6 +157,7 @@ def new(folder: str) -> None:
 @click.option("--spare", default=20, help="Spare exposures per category.")
 @click.option("--dev", default=50, help="Dev items per category.")
 @click.option("--test", default=100, help="Test items per category.")
+@click.option("--encoding", metavar="NAME", help="Default: detected.")
 @click.option("--credit", metavar="TEXT", help="Default: from the files' names and their README.")
 def build(categories: str | None, **options: Any) -> None:
     """Make a study from a Universal Dependencies treebank."""

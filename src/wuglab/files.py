@@ -1,6 +1,6 @@
 """Reading text, writing without loss, and where the cache lives."""
 
-import math
+import hashlib
 import os
 import re
 import uuid
@@ -8,16 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
 import platformdirs
 
-from wuglab.errors import InputError, Problem, note
+from wuglab.errors import InputError, Place, Problem, note
 
 PARTIAL = ".wuglab-partial-"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", PARTIAL)
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def require_file(path: Path, most_mb: int) -> None:
@@ -27,22 +23,40 @@ def require_file(path: Path, most_mb: int) -> None:
         raise InputError(f"{path}: larger than the limit of {most_mb} MB. Split it or trim it.")
 
 
-def read_text(path: Path, most_mb: int, problems: list[Problem] | None = None) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file, with its line ends as `\\n`."""
+def read_text(
+    path: Path, most_mb: int, encoding: str | None = None, problems: list[Problem] | None = None
+) -> str:
+    """A file's text, with its line ends as `\\n`. A guess at a legacy encoding gets a note."""
+    import chardet
+
     require_file(path, most_mb)
-    # No threshold, and our order: the library's own ranking can put mojibake above valid UTF-8.
-    matches = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    match = min(matches, key=lambda m: _ENCODINGS.index(m.encoding), default=None)
-    western = match is not None and match.encoding == "cp1252"
-    if match is None or (western and match.chaos > 1) or "\0" in (text := str(match)):
-        raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.")
-    if western and problems is not None:
-        letters = " ".join(sorted({c for c in text if not c.isascii()})[:20])
-        cure = "If those are not your letters, save it as UTF-8."
-        problems.append(note(f"read as Western Windows text ({letters}). {cure}", str(path)))
+    data = path.read_bytes()
+    found = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    try:
+        text = data.decode(found or "utf-8")
+    except LookupError:
+        raise InputError(f"no encoding '{found}'. Try utf-8, cp1252, cp1251 or gbk.") from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        kind = f"{encoding} text" if encoding else "text in a known encoding"
+        raise InputError(f"{path}: not {kind}. Save it as UTF-8.")
+    guessed = not encoding and not text.isascii() and not str(found).lower().startswith("utf")
+    if guessed and problems is not None:
+        letters = " ".join(sorted(c for c in set(text) if not c.isascii())[:20])
+        cure = "If those are not your letters, set `encoding`, or save the file as UTF-8."
+        problems.append(note(f"read as {found} ({letters}). {cure}", Place(path)))
     return re.sub(r"\r+\n?", "\n", text.replace("\ufeff", "").rstrip("\x1a"))
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def user_path(typed: str | os.PathLike[str]) -> Path:
+    """A path as a user means it: `~` is their home folder."""
+    return Path(os.path.expanduser(typed))
 
 
 @contextmanager
@@ -78,21 +92,10 @@ def require_empty(folder: Path) -> None:
         raise InputError(f"{folder} already holds files. Name a new or empty folder.")
 
 
-def as_cell(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula. `from_cell` is the exact inverse."""
-    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
-
-
-def from_cell(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and as_cell(cell[1:]) == cell else cell
-
-
 def slug(text: str) -> str:
     """A name that is safe in any file system and shell."""
     return re.sub(r"[^\w.]+", "-", text).strip("-.")[-60:] or "unnamed"
 
 
 def cache_folder() -> Path:
-    return Path(
-        os.environ.get("WUGLAB_CACHE") or platformdirs.user_cache_dir("wuglab")
-    ).expanduser()
+    return user_path(os.environ.get("WUGLAB_CACHE") or platformdirs.user_cache_dir("wuglab"))

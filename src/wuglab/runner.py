@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wuglab import files
-from wuglab.errors import InputError, Problem, any_fatal, raise_fatal
+from wuglab.errors import NOWHERE, InputError, Problem, any_fatal, describe, raise_fatal
 from wuglab.progress import Progress
 from wuglab.seeding import digest
 from wuglab.study.design import Study
@@ -32,9 +32,10 @@ class Checked:
         return not any_fatal(self.problems)
 
     def __str__(self) -> str:
-        ordered = sorted(self.problems, key=lambda problem: problem.fatal)
-        lines = [f"{'Error' if problem.fatal else 'Note'}: {problem}" for problem in ordered]
-        errors = sum(problem.fatal for problem in self.problems)
+        notes = describe(problem for problem in self.problems if not problem.fatal)
+        faults = describe(problem for problem in self.problems if problem.fatal)
+        lines = [*(f"Note: {line}" for line in notes), *(f"Error: {line}" for line in faults)]
+        errors = len(faults)
         verdict = f"{errors} to correct before it can run." if errors else "Ready to run."
         return "\n".join(filter(None, [self.plan, *lines, verdict]))
 
@@ -66,8 +67,8 @@ def run(
     plan = _plan(read, loaded, tokenizer, trust_remote_code)
     raise_fatal(plan.problems)
     progress.say(_describe(plan))
-    for problem in plan.problems:
-        progress.say(f"Note: {problem}")
+    for line in describe(plan.problems):
+        progress.say(f"Note: {line}")
     return _execute(plan, output, progress)
 
 
@@ -84,7 +85,7 @@ def check(
     try:
         plan = _plan(read, loaded, tokenizer, trust_remote_code)
     except InputError as error:
-        return Checked("", (*read.problems, Problem("", str(error))))
+        return Checked("", (*read.problems, Problem(NOWHERE, str(error))))
     return Checked(_describe(plan), plan.problems)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wuglab.analysis.space import PLANE, Space
-from wuglab.seeding import stream
+from wuglab.seeding import named_rng
 
 Name = tuple[str, str]  # The contrast and the side, which name the random streams.
 
@@ -16,7 +16,7 @@ def region(space: Space, name: Name, seeds: Sequence[int], dims: int) -> np.ndar
 
 def controls(space: Space, name: Name, seeds: Sequence[int], dims: int) -> dict[str, np.ndarray]:
     groups = [space.points[space.labels == label] for label in np.unique(space.labels)]
-    pickers = [stream("exemplar", name[0], seed) for seed in seeds]  # One word on both sides.
+    pickers = [named_rng("exemplar", name[0], seed) for seed in seeds]  # One word on both sides.
     return {
         "shuffled": space.flatten(space.draw(name, seeds, shuffled=True), dims),
         "centroid": np.array([space.centroids] * len(seeds)),
@@ -29,7 +29,7 @@ def interventions(
 ) -> dict[str, np.ndarray]:
     """The start, plus a part of what training added."""
     moved = trained - start
-    normal = [stream("plane", *name, s).standard_normal((len(space.mean), PLANE)) for s in seeds]
+    normal = [named_rng("plane", *name, s).standard_normal((len(space.mean), PLANE)) for s in seeds]
     planes = np.linalg.qr(np.array(normal))[0]
     return {
         "plane-only": start + space.inside(moved),

@@ -13,7 +13,7 @@ from wuglab.learning.objectives import slot_objective
 from wuglab.learning.prompts import Prompts
 from wuglab.learning.training import Accuracy, learn
 from wuglab.learning.trials import Trials
-from wuglab.seeding import stream
+from wuglab.seeding import named_rng
 from wuglab.statistics import Resampler, category_weights
 from wuglab.study.design import Contrast, Item
 from wuglab.study.markup import fingerprint
@@ -74,7 +74,7 @@ class Retrainer:
 
     def by_sentence(self) -> pd.DataFrame:
         """Distinct sets of one exposure per category, which use each sentence about equally."""
-        settings, rng = self._engine.settings, stream("exposure sets", self._name)
+        settings, rng = self._engine.settings, named_rng("exposure sets", self._name)
         wanted = min(settings.exposure_sets, math.prod(map(len, self._pools)))
         chosen: dict[tuple[int, ...], None] = {}
         while len(chosen) < wanted:
@@ -104,7 +104,7 @@ class Retrainer:
     def by_count(self, resampler: Resampler) -> pd.DataFrame:
         """Each seed draws its own exposures, and a larger number extends a smaller one."""
         seeds = self._engine.settings.seed_numbers
-        rngs = [stream("exposure counts", self._name, seed) for seed in seeds]
+        rngs = [named_rng("exposure counts", self._name, seed) for seed in seeds]
         drawn = [
             [[p[n] for n in rng.permutation(len(p))[: max(COUNTS)]] for p in self._pools]
             for rng in rngs

@@ -10,7 +10,7 @@ from wuglab.analysis.accuracy import interval_row
 from wuglab.analysis.conditions import region
 from wuglab.analysis.known import FEWEST, Known
 from wuglab.analysis.space import Space, fit_space
-from wuglab.seeding import stream
+from wuglab.seeding import named_rng
 from wuglab.statistics import Resampler
 from wuglab.study.settings import Settings
 
@@ -48,7 +48,7 @@ def by_exemplars(
             else:
                 names = [(name[0], f"{forms} {size} {n}") for n in range(RANDOM_LISTS)]
                 found = np.array(
-                    [scores(pool.choose(size, stream("list", *n)), n).mean(0) for n in names]
+                    [scores(pool.choose(size, named_rng("list", *n)), n).mean(0) for n in names]
                 )
             rows.append(
                 {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import svds
 
-from wuglab.seeding import stream
+from wuglab.seeding import named_rng
 
 PLANE = 2
 
@@ -47,7 +47,7 @@ class Space:
         """
         weights = np.zeros((len(seeds), self.labels.max() + 1, len(self.labels)))
         for own, seed in zip(weights, seeds, strict=True):
-            rng = stream("region", *name, seed)
+            rng = named_rng("region", *name, seed)
             normal = rng.standard_normal(len(self.labels))
             labels = rng.permutation(self.labels) if shuffled else self.labels
             for category, row in enumerate(own):
@@ -61,7 +61,7 @@ def fit_space(points: np.ndarray, labels: np.ndarray, dims: int | None = None) -
     points = points.astype(np.float64)
     centred = points - (mean := points.mean(0))
     if dims and dims * 20 < min(centred.shape):
-        axes = svds(centred, dims, v0=stream("pca").standard_normal(min(centred.shape)))[2][::-1]
+        axes = svds(centred, dims, v0=named_rng("pca").standard_normal(min(centred.shape)))[2][::-1]
     elif len(centred) < centred.shape[1] / 2:
         axes = np.linalg.svd(centred, full_matrices=False)[2]
     else:

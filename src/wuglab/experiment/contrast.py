@@ -19,7 +19,7 @@ from wuglab.learning.objectives import objective_for
 from wuglab.learning.training import learn, learn_swapped
 from wuglab.learning.trials import Trials
 from wuglab.progress import Progress
-from wuglab.seeding import stream
+from wuglab.seeding import named_rng
 from wuglab.statistics import Resampler
 
 Tables = dict[str, pd.DataFrame]
@@ -61,7 +61,7 @@ class _ContrastRun:
         self._derive(vectors)
         vectors = {name: vectors[name] for name in self._job.conditions}
         outcomes = self._score(vectors)
-        rng = stream("bootstrap", self._contrast.name)
+        rng = named_rng("bootstrap", self._contrast.name)
         resampler = Resampler(test.strata, settings.confidence, settings.resamples, rng)
         start, trained = vectors["untrained"], vectors["trained"]
         tables = {

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from wuglab.analysis.known import FEWEST, Known, usable_exemplars
 from wuglab.analysis.other_exposures import exposure_pools
-from wuglab.errors import Problem, any_fatal, note, some
+from wuglab.errors import Place, Problem, any_fatal, first_few, note
 from wuglab.experiment.checks import check_learning, check_sentences
 from wuglab.learning.initial import NOISE
 from wuglab.learning.prompts import Prompts, words_stay_hidden
 from wuglab.models.loading import LanguageModel
 from wuglab.models.queries import Query
-from wuglab.seeding import stream
+from wuglab.seeding import named_rng
 from wuglab.study.design import Contrast, Study
 from wuglab.study.settings import Settings
 
@@ -46,7 +47,9 @@ class Job:
     def exemplars(self) -> Known | None:
         settings = self.prompts.settings
         rng = (
-            stream("exemplars", self.contrast.name) if settings.exemplar_order == "random" else None
+            named_rng("exemplars", self.contrast.name)
+            if settings.exemplar_order == "random"
+            else None
         )
         return self.pool and self.pool.with_forms(settings.exemplar_forms).choose(
             settings.n_exemplars, rng
@@ -112,14 +115,14 @@ def make_plan(study: Study, model: LanguageModel) -> Plan:
     token_of = dict(zip(words, model.tokens.single(words), strict=True))
     if settings.exemplars and (split := [word for word in words if token_of[word] is None]):
         text = f"{len(split)} of {len(words)} exemplars are not one token, and are left out"
-        problems.append(note(f"{text}: {some(split)}.", settings.exemplars))
+        problems.append(note(f"{text}: {first_few(split)}.", Place(Path(settings.exemplars))))
     jobs = [
         Job(Prompts(model.tokens, contrast, settings), _pool(study, contrast, token_of, problems))
         for contrast in study.contrasts
     ]
     if bare := [job.contrast.name for job in jobs if job.pool is None]:
         left_out.append(
-            f"movement, regions and the analyses in the plane, for {some(bare)}. They need one "
+            f"movement, regions and the analyses in the plane, for {first_few(bare)}. They need one "
             f"novel word and at least {FEWEST} exemplars for each category (--exemplars FILE)."
         )
     if settings.robustness and (
@@ -127,7 +130,9 @@ def make_plan(study: Study, model: LanguageModel) -> Plan:
             c.name for c in study.contrasts if not all(exposure_pools(c, settings.exposure_sets))
         ]
     ):
-        left_out.append(f"other exposures, for {some(alone)}. They need spare or dev sentences.")
+        left_out.append(
+            f"other exposures, for {first_few(alone)}. They need spare or dev sentences."
+        )
     if not any_fatal(problems):
         problems += [problem for job in jobs for problem in check_learning(job.prompts, model)]
     return Plan(
@@ -184,7 +189,7 @@ def _pool(
     known, ambiguous = usable_exemplars(study.exemplars, token_of, contrast.categories)
     if ambiguous:
         text = f"{len(ambiguous)} exemplars stand in two categories, and are left out"
-        problems.append(note(f"{text}: {some(ambiguous)}.", contrast.name))
+        problems.append(note(f"{contrast.name}: {text}: {first_few(ambiguous)}."))
     counts = known.with_forms(settings.exemplar_forms).counts
     for category, count in zip(contrast.categories, counts, strict=True):
         if count < settings.n_exemplars and known.counts.any():

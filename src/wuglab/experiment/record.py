@@ -1,12 +1,11 @@
 """What the manifest says of a run."""
 
-import os
 import platform
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 from wuglab import __version__
+from wuglab.errors import describe
 from wuglab.experiment.plan import Job, Plan
 from wuglab.learning.engine import output_bias
 from wuglab.results.manifest import Manifest, identity_of, study_record
@@ -37,19 +36,10 @@ def manifest_for(plan: Plan) -> Manifest:
         "packages": {"wuglab": __version__, "python": platform.python_version()}
         | {n: metadata.version(n) for n in _PACKAGES},
         "contrasts": [_contrast_record(job) for job in plan.jobs],
-        "notes": _notes(plan),
+        "notes": describe(plan.problems, folders=False),
         "left_out": list(plan.left_out),
         "identity": identity_of(plan.study, settings) | hashes,
     }
-
-
-def _notes(plan: Plan) -> list[str]:
-    """Without the folders that the files lie in, since the report is passed on to others."""
-    folders = {plan.study.source.parent, Path(plan.settings.exemplars or "").parent}
-    notes = [str(problem) for problem in plan.problems]
-    for folder in sorted((f for f in folders if f.name), reverse=True):
-        notes = [text.replace(f"{folder}{os.sep}", "") for text in notes]
-    return notes
 
 
 def _contrast_record(job: Job) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import safetensors.torch
 
 from wuglab.errors import InputError
 from wuglab.models.loading import LanguageModel
-from wuglab.seeding import stream
+from wuglab.seeding import named_rng
 from wuglab.study.design import Contrast
 from wuglab.study.settings import Settings
 
@@ -28,7 +28,7 @@ def initial_vectors(
             centre = _mean_of_words(model, word, settings)
         elif settings.init == "file":
             centre = _from_file(model, contrast.name, word, settings, seeds)
-        noise = [stream("start", contrast.name, word, s).standard_normal(shape) for s in seeds]
+        noise = [named_rng("start", contrast.name, word, s).standard_normal(shape) for s in seeds]
         words.append(centre + (settings.init_noise or 0) * vocabulary.spread * np.array(noise))
     return np.stack(words, 1).astype(np.float32)
 

@@ -15,7 +15,7 @@ from wuglab.learning.prompts import Prompts
 from wuglab.models.batches import Batch
 from wuglab.models.head import log_probability
 from wuglab.models.queries import Query, merged, randomly_masked
-from wuglab.seeding import stream
+from wuglab.seeding import named_rng
 
 Objective = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
@@ -79,7 +79,9 @@ def _authors_objective(engine: Engine, prompts: Prompts) -> Objective:
     def objective(vectors: Tensor, step: int) -> tuple[Tensor, Tensor]:
         loss, gradient = torch.full(vectors.shape[:2], torch.nan), torch.zeros_like(vectors)
         for rate, place in np.ndindex(*loss.shape):
-            rng = stream("masks", prompts.contrast.name, engine.settings.seed_numbers[place], step)
+            rng = named_rng(
+                "masks", prompts.contrast.name, engine.settings.seed_numbers[place], step
+            )
             queries = [randomly_masked(prompts.tokens, sentence, rng) for sentence in sentences]
             if any(query.targets for query in queries):
                 own = vectors[rate, place][None].detach().requires_grad_()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from wuglab.errors import some
+from wuglab.errors import first_few
 from wuglab.report.grids import alpha, model_labels
 from wuglab.results.stored import Results
 
@@ -56,9 +56,9 @@ def _accuracies(results: Results) -> Iterator[Finding]:
             f"{_mean(results, 'untrained', above.index)} for the initial vectors."
         )
         if (below := _holds(results, condition, "chance", -1)).any():
-            answer += f" It is below chance in {some(list(below.index[below]))}."
+            answer += f" It is below chance in {first_few(list(below.index[below]))}."
         elif above.any() and not above.all():
-            answer += f" It is not in {some(list(above.index[~above]))}."
+            answer += f" It is not in {first_few(list(above.index[~above]))}."
         yield question, answer
 
 
@@ -73,7 +73,7 @@ def _movement(results: Results) -> Iterator[Finding]:
             "would take them."
         )
         if away := [f"{r.category} in {r.contrast}" for r in own[own["movement"] < 0].itertuples()]:
-            answer += f" Moving away: {some(away)}."
+            answer += f" Moving away: {first_few(away)}."
         answer += f" The plane holds {own['plane_share'].mean():.1%} of the squared displacement."
         subject = "words" if side == "tied" else f"{side} vectors"
         yield f"Do the {subject} move toward their own category?", answer

@@ -12,7 +12,7 @@ import pandas as pd
 import safetensors.numpy
 
 from wuglab import files
-from wuglab.errors import InputError, some
+from wuglab.errors import InputError, first_few
 from wuglab.results import tables
 from wuglab.results.manifest import Manifest, differences, read_manifest, write_manifest
 from wuglab.statistics import holm
@@ -37,7 +37,7 @@ def stored_manifest(folder: Path) -> Manifest | None:
     manifest = read_manifest(folder)
     if found and manifest is None:
         raise InputError(
-            f"{folder} holds files that are not wuglab results ({some(found, 3)}). "
+            f"{folder} holds files that are not wuglab results ({first_few(found, 3)}). "
             "Name a new or empty folder with -o."
         )
     return manifest

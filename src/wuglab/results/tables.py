@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from wuglab.files import as_cell, from_cell
+from wuglab.csvs import as_cell, from_cell
 
 _INTERVAL = "accuracy ci_low ci_high n_seeds"
 _OWN_COLUMNS = {

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from wuglab import files
-from wuglab.errors import InputError, Problem
+from wuglab.errors import InputError, Place, Problem
 from wuglab.study.design import Item
 from wuglab.study.markup import normalise
 from wuglab.study.stimuli import usable
-from wuglab.study.tables import MAX_MB
+from wuglab.study.tables.layout import MAX_MB
 
 NAME = "kim-smolensky"
 CREDIT = (
@@ -37,7 +37,9 @@ def contrast_folders(folder: Path) -> list[Path]:
     return [p for p in candidates if p.is_dir() and any(p.glob("[!.]*_finetune.txt"))]
 
 
-def read_authors(folder: Path, test_set: str, problems: list[Problem]) -> list[Item]:
+def read_authors(
+    folder: Path, test_set: str, encoding: str | None, problems: list[Problem]
+) -> list[Item]:
     items: list[Item] = []
     for place in contrast_folders(folder):
         categories = _FOLDERS.get(place.resolve().name.split("_")[0])
@@ -51,7 +53,7 @@ def read_authors(folder: Path, test_set: str, problems: list[Problem]) -> list[I
             raise InputError(
                 f"{place}: holds both {exposures.name} and {others[0].name}. Keep one."
             )
-        lines = _lines(exposures)
+        lines = _lines(exposures, encoding, problems)
         if len(lines) != 2:
             raise InputError(f"{exposures}: {len(lines)} lines. It needs one for each category.")
         rows = [("train", category, line) for category, line in zip(categories, lines, strict=True)]
@@ -60,7 +62,7 @@ def read_authors(folder: Path, test_set: str, problems: list[Problem]) -> list[I
             for n, category in enumerate(categories):
                 path = place / f"{prefix}_{kind}_ctg{n}_{split}.txt"
                 if split == "test" or path.exists():
-                    rows += [(split, category, line) for line in _lines(path)]
+                    rows += [(split, category, line) for line in _lines(path, encoding, problems)]
         name = "-".join(sorted(categories))
         for split, category, (where, sentence) in rows:
             items.append(
@@ -69,9 +71,9 @@ def read_authors(folder: Path, test_set: str, problems: list[Problem]) -> list[I
     return usable(items, problems)
 
 
-def _lines(path: Path) -> list[tuple[str, str]]:
-    lines = enumerate(files.read_text(path, MAX_MB).split("\n"), 1)
-    return [(f"{path}, row {n}", normalise(line)) for n, line in lines if line.strip()]
+def _lines(path: Path, encoding: str | None, problems: list[Problem]) -> list[tuple[Place, str]]:
+    lines = enumerate(files.read_text(path, MAX_MB, encoding, problems).split("\n"), 1)
+    return [(Place(path, n), normalise(line)) for n, line in lines if line.strip()]
 
 
 def fetch_authors() -> Path:

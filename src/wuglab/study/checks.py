@@ -3,28 +3,36 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from wuglab.errors import Problem, note, some
+from wuglab.errors import Place, Problem, first_few, name_places, note
 from wuglab.study.design import Contrast, Item
 from wuglab.study.english import FUNCTION_WORDS
 from wuglab.study.markup import BLANK, fingerprint, words_of
+from wuglab.study.stimuli import MASK_OR_WORD
 
 
-def check_contrasts(contrasts: Sequence[Contrast], source: str, english: bool) -> list[Problem]:
+def check_contrasts(
+    contrasts: Sequence[Contrast], source: Place, english: bool, whole: bool
+) -> list[Problem]:
+    """Unless every row was read (`whole`), what seems to be missing may only be misspelled."""
     items = list({i.number: i for contrast in contrasts for i in contrast.items}.values())
     ignored = FUNCTION_WORDS if english else _likely_function_words(items)
     what = "a content word" if english else "a likely content word"
     problems: list[Problem] = []
     for contrast in contrasts:
-        problems += _missing_parts(contrast, source)
-        problems += _unlearned_words(contrast)
+        if whole:
+            problems += _missing_parts(contrast, source)
+            problems += _imbalance(contrast)
+        if whole and all(item.sentence for item in contrast.split("train")):
+            problems += _unlearned_words(contrast)
+        problems += _blank_or_name(contrast)
         problems += _repeats(contrast)
-        problems += _imbalance(contrast)
         problems += _shared_words(contrast, ignored, what)
     return list(dict.fromkeys(problems))
 
 
-def _missing_parts(contrast: Contrast, source: str) -> Iterator[Problem]:
+def _missing_parts(contrast: Contrast, source: Place) -> Iterator[Problem]:
     has = {(item.split, item.category) for item in contrast.items}
+    first_rows = {item.category: item.where for item in reversed(contrast.items)}
     if not any(item.is_choice for item in contrast.items):
         for split in ("train", "test"):
             if not contrast.split(split):
@@ -38,7 +46,6 @@ def _missing_parts(contrast: Contrast, source: str) -> Iterator[Problem]:
             f"the contrast '{contrast.name}' has one category. A blank needs two to choose from.",
         )
     for category in contrast.categories:
-        where = next((i.where for i in contrast.items if i.category == category), source)
         if ("train", category) not in has:
             text = "has no exposure. Add a row with the split train, or correct the category."
         elif category not in contrast.word_of:
@@ -49,7 +56,7 @@ def _missing_parts(contrast: Contrast, source: str) -> Iterator[Problem]:
             text = "has no dev sentence, so selection would favour the others. Add some."
         else:
             continue
-        yield Problem(where, f"the category '{category}' {text}")
+        yield Problem(first_rows.get(category, source), f"the category '{category}' {text}")
 
 
 def _unlearned_words(contrast: Contrast) -> Iterator[Problem]:
@@ -69,9 +76,22 @@ def _unlearned_words(contrast: Contrast) -> Iterator[Problem]:
             )
 
 
+def _blank_or_name(contrast: Contrast) -> Iterator[Problem]:
+    """An exposure's blank is its category's word. If the category's tests also hold a name that
+    is the category's alone, that name may be the word that was meant."""
+    holders: dict[str, set[str]] = {}
+    for item in contrast.split("train"):
+        for name in item.names:
+            holders.setdefault(name, set()).add(item.category)
+    tested = {(i.category, n) for i in contrast.items if i.is_choice for n in i.names}
+    for item in contrast.split("train"):
+        own = [name for name in item.names if len(holders[name]) == 1]
+        if BLANK in item.slots and any((item.category, name) in tested for name in own):
+            yield Problem(item.where, MASK_OR_WORD)
+
+
 def _repeats(contrast: Contrast) -> Iterator[Problem]:
     first: dict[tuple[str, ...], Item] = {}
-    duplicates = []
     for item in sorted(contrast.items, key=lambda item: item.split == "test"):
         if not item.sentence:
             continue
@@ -79,25 +99,21 @@ def _repeats(contrast: Contrast) -> Iterator[Problem]:
         if item.bad and (seen := first.get((fingerprint(item.sentence),))):
             earlier = seen
         if item.split == "test" and earlier.split != "test":
-            yield Problem(
-                item.where,
-                f"this test sentence also stands in {earlier.split} ({earlier.where}). "
-                "Delete one of the two.",
-            )
+            text = f"this test sentence also stands in {earlier.split}. Delete one of the two."
+            yield Problem(item.where, text, detail=name_places([earlier.where]))
         elif earlier is not item:
-            duplicates.append(f"{item.where} repeats {earlier.where.rpartition(', ')[2]}")
-    for duplicate in duplicates:
-        yield note(f"duplicate sentence: {duplicate}. Both count.")
+            detail = f"it repeats {name_places([earlier.where])}"
+            yield note("a duplicate sentence. Both count.", item.where, detail)
 
 
 def _imbalance(contrast: Contrast) -> Iterator[Problem]:
     for split in ("dev", "test"):
         counts = Counter(item.category for item in contrast.split(split))
         if len(set(counts.values())) > 1:
-            listed = ", ".join(f"{n} {category}" for category, n in sorted(counts.items()))
+            listed = first_few([f"{n} {category}" for category, n in sorted(counts.items())], 10)
             yield note(
-                f"unbalanced {split} items ({listed}). Accuracy is the mean over categories.",
-                contrast.name,
+                f"{contrast.name}: unbalanced {split} items ({listed}). "
+                "Accuracy is the mean over categories."
             )
 
 
@@ -116,7 +132,6 @@ def _shared_words(contrast: Contrast, ignored: frozenset[str], what: str) -> Ite
         if shared:
             words = sorted(set().union(*shared.values()))
             yield note(
-                f"{len(shared)} of {len(items)} {split} sentences share {what} with an "
-                f"exposure ({some(words)}): {some(list(shared), 2)}.",
-                contrast.name,
+                f"{contrast.name}: {len(shared)} of {len(items)} {split} sentences share {what} "
+                f"with an exposure ({first_few(words)}): {name_places(list(shared))}."
             )

@@ -1,7 +1,11 @@
 """Which categories are set against each other, and which novel word each one has."""
 
+import math
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from dataclasses import dataclass
+from itertools import combinations, islice
 
 from wuglab.errors import InputError, suggest
 from wuglab.study.design import Contrast, Item
@@ -11,80 +15,144 @@ MAX_CONTRASTS = 500
 Categories = tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class _Group:
+    """A contrast before it has its rows. `tied` are those that name it in `contrast`."""
+
+    name: str
+    categories: Categories
+    tied: tuple[Item, ...] = ()
+
+
+class _Names:
+    """From categories to a contrast's name, and back."""
+
+    def __init__(self, categories: Iterable[str]) -> None:
+        self.categories = _ordered(categories)
+        self._by_key = {self._parts(category): category for category in self.categories}
+        self._longest = max(map(len, self._by_key))
+
+    @staticmethod
+    def _parts(text: str) -> tuple[str, ...]:
+        return tuple(part.strip() for part in text.casefold().split("-"))
+
+    def readings(self, label: str) -> list[Categories]:
+        """The sets of categories that a label such as `verb-noun` could list. There may be
+        several where categories have hyphens of their own, and none if it is another name."""
+        listed = [self._by_key.get(self._parts(part)) for part in re.split(" vs ", label)]
+        if all(listed):
+            return [_ordered(filter(None, listed))]
+        parts = self._parts(label)
+        ending_at: list[list[Categories]] = [[()]]
+        for end in range(1, len(parts) + 1):
+            found = [
+                (*before, self._by_key[parts[start:end]])
+                for start in range(max(0, end - self._longest), end)
+                if parts[start:end] in self._by_key
+                for before in ending_at[start]
+            ]
+            ending_at.append(found[:8])
+        return list(dict.fromkeys(map(_ordered, ending_at[-1])))
+
+    def of(self, categories: Categories) -> str:
+        """Joined by hyphens, or by `vs` where hyphens would also name another set as large."""
+        name = "-".join(categories)
+        rivals = [r for r in self.readings(name) if r != categories and len(r) == len(categories)]
+        return " vs ".join(categories) if rivals else name
+
+
 def make_contrasts(items: Sequence[Item], wanted: Sequence[str]) -> list[Contrast]:
     """The study's contrasts, or only those that `wanted` names."""
-    known = _ordered(item.category for item in items)
-    groups = _labelled(items, known)
-    shared = [item for item in items if not item.contrast]
-    if not groups:
-        tests = [item for item in items if item.split == "test"]
-        only_pairs = tests and all(item.bad for item in tests)
-        sets = [known] if only_pairs or len(known) < 2 else combinations(known, 2)
-        groups = {"-".join(categories): (categories, []) for categories in sets}
+    names = _Names(item.category for item in items)
+    untied: dict[str, list[Item]] = {}
+    for item in items:
+        if not item.contrast:
+            untied.setdefault(item.category, []).append(item)
+    groups = _labelled(items, names) or _implied(items, names, everything=not wanted)
     if wanted:
-        offered, groups = groups, {}
-        by_key = {name.casefold(): name for name in offered}
-        by_key |= {i.contrast.casefold(): n for n, (_, tied) in offered.items() for i in tied}
-        for asked in wanted:
-            spelled = _spelled(asked, known)
-            name = by_key.get(asked.casefold(), "-".join(spelled))
-            if name not in offered and (len(spelled) < 2 or not shared):
-                raise InputError(f"no contrast '{asked}' in this study. {suggest(asked, offered)}")
-            groups[name] = offered.get(name, (spelled, []))
-    if len(groups) > MAX_CONTRASTS:
+        groups = [_find(asked, groups, names, can_combine=bool(untied)) for asked in wanted]
+    by_name = {group.name: group for group in groups}
+    if len(by_name) > MAX_CONTRASTS:
         raise InputError(
-            f"{len(known)} categories give more than the limit of {MAX_CONTRASTS} contrasts. "
-            "Check the category column, or choose some with --contrast."
+            f"{len(by_name)} contrasts are named, and the limit is {MAX_CONTRASTS}. "
+            "Check the contrast column, or choose some with --contrast."
         )
-    contrasts = []
-    for name in _ordered(groups):
-        categories, tied = groups[name]
-        rows = tied + [item for item in shared if item.category in categories]
-        rows.sort(key=lambda item: item.number)
-        contrasts.append(Contrast(name, categories, _own_words(categories, rows), tuple(rows)))
-    return contrasts
+    return [_with_rows(by_name[name], untied) for name in _ordered(by_name)]
 
 
 def _ordered(names: Iterable[str]) -> Categories:
     return tuple(sorted(set(names), key=str.casefold))
 
 
-def _spelled(label: str, known: Categories) -> Categories:
-    """The categories that a label such as `verb-noun` lists, or none if it is another name."""
-    label = label.casefold().strip()
-    for category in sorted(known, key=len, reverse=True):
-        if label == category.casefold():
-            return (category,)
-        rest = label.removeprefix(category.casefold()).lstrip()
-        if rest != label and rest.startswith("-") and (others := _spelled(rest[1:], known)):
-            return _ordered([category, *others])
-    return ()
+def _implied(items: Sequence[Item], names: _Names, everything: bool) -> list[_Group]:
+    """Every pair of categories. Where no blank is a choice, they all learn together."""
+    count, tests = len(names.categories), [item for item in items if item.split == "test"]
+    if count < 2 or (tests and not any(item.is_choice for item in tests)):
+        return [_Group(names.of(names.categories), names.categories)]
+    if everything and math.comb(count, 2) > MAX_CONTRASTS:
+        raise InputError(
+            f"{count} categories give more than the limit of {MAX_CONTRASTS} contrasts. "
+            "Check the category column, or choose some with --contrast."
+        )
+    pairs = islice(combinations(names.categories, 2), MAX_CONTRASTS)
+    return [_Group(names.of(pair), pair) for pair in pairs]
 
 
-def _labelled(items: Sequence[Item], known: Categories) -> dict[str, tuple[Categories, list[Item]]]:
-    """The contrasts that the `contrast` column makes, with the rows tied to each."""
-    spelled = {label: _spelled(label, known) for label in {i.contrast for i in items}}
-    tied: dict[str, list[Item]] = {}
+def _labelled(items: Sequence[Item], names: _Names) -> list[_Group]:
+    """The contrasts that the `contrast` column makes."""
+    by_label: dict[str, list[Item]] = {}
     for item in items:
         if item.contrast:
-            tied.setdefault("-".join(spelled[item.contrast]) or item.contrast.lower(), []).append(
-                item
-            )
-    categories = {}
-    for label, rows in tied.items():
-        listed = spelled[rows[0].contrast]
-        if len(listed) > 1 and (stray := [row for row in rows if row.category not in listed]):
-            raise InputError(
-                f"{stray[0].where}: the category '{stray[0].category}' is not part of the "
-                f"contrast '{stray[0].contrast}'. Correct one of the two."
-            )
-        categories[label] = _ordered([*listed, *(row.category for row in rows)])
-    sets = list(categories.values())
+            by_label.setdefault(item.contrast.lower(), []).append(item)
+    merged: dict[str, _Group] = {}  # `verb-noun` and `noun-verb` are one label.
+    for label, rows in by_label.items():
+        listed = _listed_by(label, rows, names)
+        name = names.of(listed) if listed else label
+        tied = (*merged[name].tied, *rows) if name in merged else tuple(rows)
+        merged[name] = _Group(name, _ordered([*listed, *(row.category for row in tied)]), tied)
+    uses = Counter(group.categories for group in merged.values())
     # Two contrasts over the same categories keep the user's labels, to tell them apart.
-    return {
-        "-".join(found) if sets.count(found) == 1 else label: (found, tied[label])
-        for label, found in categories.items()
-    }
+    return [
+        _Group(names.of(g.categories), g.categories, g.tied) if uses[g.categories] == 1 else g
+        for g in merged.values()
+    ]
+
+
+def _listed_by(label: str, rows: Sequence[Item], names: _Names) -> Categories:
+    readings, used = names.readings(label), {row.category for row in rows}
+    fitting = [reading for reading in readings if used <= set(reading)]
+    if readings and not fitting and len(readings[0]) > 1:
+        stray = next(row for row in rows if row.category not in readings[0])
+        raise InputError(
+            f"{stray.where}: the category '{stray.category}' is not part of the "
+            f"contrast '{stray.contrast}'. Correct one of the two."
+        )
+    return min(fitting, key=len, default=())
+
+
+def _find(asked: str, offered: Sequence[_Group], names: _Names, can_combine: bool) -> _Group:
+    for group in offered:
+        labels = {group.name, *(item.contrast for item in group.tied)}
+        if asked.casefold() in map(str.casefold, labels):
+            return group
+    readings = [reading for reading in names.readings(asked) if len(reading) > 1]
+    readings = [reading for reading in readings if len(reading) == min(map(len, readings))]
+    if len(readings) > 1:
+        listed = " or ".join(f"'{' vs '.join(reading)}'" for reading in readings)
+        raise InputError(f"the contrast '{asked}' could be {listed}. Write one of those.")
+    name = names.of(readings[0]) if readings else None
+    if found := [group for group in offered if group.name == name]:
+        return found[0]
+    if name is None or not can_combine:
+        known = [group.name for group in offered]
+        raise InputError(f"no contrast '{asked}' in this study. {suggest(asked, known)}")
+    return _Group(name, readings[0])
+
+
+def _with_rows(group: _Group, untied: dict[str, list[Item]]) -> Contrast:
+    rows = [*group.tied, *(item for c in group.categories for item in untied.get(c, ()))]
+    rows.sort(key=lambda item: item.number)
+    return Contrast(group.name, group.categories, _own_words(group.categories, rows), tuple(rows))
 
 
 def _own_words(categories: Categories, items: Sequence[Item]) -> dict[str, str]:
@@ -93,11 +161,12 @@ def _own_words(categories: Categories, items: Sequence[Item]) -> dict[str, str]:
     for item in items:
         if item.split == "train":
             slots[item.category].update(item.slots or [BLANK])
+    holders = Counter(slot for own in slots.values() for slot in own)
     words = {}
     for category, own in slots.items():
-        unique = own.difference(*(s for c, s in slots.items() if c != category))
+        unique = [slot for slot in own if holders[slot] == 1]
         if BLANK in own or category.casefold() in own:
             words[category] = category
         elif len(unique) == 1:
-            words[category] = unique.pop()
+            words[category] = unique[0]
     return words

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
-from wuglab.errors import Problem
+from wuglab.errors import NOWHERE, Place, Problem
 from wuglab.seeding import digest
 from wuglab.study.markup import BLANK, slots_of
 from wuglab.study.settings import Settings
@@ -23,7 +22,7 @@ class Item:
     bad: str = ""
     contrast: str = ""
     extra: Mapping[str, str] = field(default_factory=dict)
-    where: str = ""
+    where: Place = NOWHERE
 
     @property
     def sentences(self) -> tuple[str, ...]:
@@ -53,7 +52,14 @@ class Contrast:
     items: tuple[Item, ...]
 
     def split(self, name: str) -> list[Item]:
-        return [item for item in self.items if item.split == name]
+        return self._splits.get(name, [])
+
+    @cached_property
+    def _splits(self) -> dict[str, list[Item]]:
+        splits: dict[str, list[Item]] = {}
+        for item in self.items:
+            splits.setdefault(item.split, []).append(item)
+        return splits
 
     @cached_property
     def words(self) -> tuple[str, ...]:
@@ -69,7 +75,11 @@ class Contrast:
     def index(self, slot: str, category: str) -> int:
         """Which of `words` a slot holds, in a row of this category."""
         word = self.word_of[category] if slot == BLANK else slot
-        return [w.casefold() for w in self.words].index(word.casefold())
+        return self._places[word.casefold()]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {word.casefold(): place for place, word in enumerate(self.words)}
 
     def category_of(self, word: str) -> str:
         return next((c for c, own in self.word_of.items() if own == word), "")
@@ -85,7 +95,6 @@ class Exemplar(NamedTuple):
 class Study:
     name: str
     credit: str
-    source: Path  # The stimuli's file or folder.
     settings: Settings
     items: tuple[Item, ...]
     contrasts: tuple[Contrast, ...]

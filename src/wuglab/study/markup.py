@@ -1,42 +1,89 @@
-"""Blanks and named words in a sentence."""
+"""Blanks and named words in a sentence. What looks like markup is markup, or else an error."""
 
 import re
 import unicodedata
+from typing import NamedTuple
 
 BLANK = "___"
-_BLANKS = re.compile(r"[_＿]{3,}|\[mask\]|<mask>", re.IGNORECASE)
-# Doubled braces and the argument of a LaTeX command are text.
-_SLOTS = re.compile(r"\{\{[^{}]*\}\}|\\[A-Za-z]+\{[^{}]*\}|(___)|\{([^\W\d_][\w-]*)\}")
+_BLANKS = re.compile(r"[_＿]{3,}|\[ ?mask ?\]|< ?mask ?/?>", re.IGNORECASE)
+_NAME = r"[^\s{}\\]+"
+_MARKS = re.compile(r"\{\{|\}\}|(___)|\{(" + _NAME + r")\}")
 _SPLIT_OFF = re.compile(r" (?=(?:[.,;:!?]+|n't|'(?:s|re|ve|ll|d|m))(?: |$))")
+
+# Control characters, soft hyphens, zero-width spaces and marks of direction.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+)
+# Joiners are part of the spelling in Arabic and Indic scripts, and of emoji. Elsewhere they go.
+_JOINING = "\u0600-\u109f\u1780-\u18af\u2600-\u27bf\ufb50-\ufefc\U0001f000-\U0001faff"
+_IDLE_JOINERS = re.compile(f"(?<![{_JOINING}])[\u200c\u200d]+(?![{_JOINING}])")
+
+_NEAR_MISSES = {
+    r"[_＿]{2}|(?<!\S)_(?!\w)": "what looks like a mistyped blank. Write three underscores: ___.",
+    r"(?i)[\[<]mask\b|\bmask[\]>]": "what looks like a mistyped [MASK]. Write ___ for a blank.",
+    r"[{}]": "a brace that marks no word. Write a novel word as {wug}, with no space in its "
+    "name, and double a brace that is text.",
+}
+
+
+class Parsed(NamedTuple):
+    pieces: tuple[str, ...]  # The text around the slots.
+    slots: tuple[str, ...]  # What stands in each: `BLANK` or a word's name.
 
 
 def tidy(text: str) -> str:
-    """Composed accents and single spaces. Case and letters stay as they are."""
-    return " ".join(unicodedata.normalize("NFC", text).split()).strip("\u200b ")
+    """Composed accents, single spaces and nothing invisible. Case and letters stay as they are."""
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _IDLE_JOINERS.sub("", _INVISIBLE.sub("", text)))
+    return " ".join(text.split())
+
+
+def garbled(text: str) -> str:
+    """If the text was encoded twice, a phrase that shows it."""
+    if text.isascii():
+        return ""
+    import ftfy
+
+    meant = ftfy.fix_encoding(text, fix_c1_controls=False)
+    return "" if meant == text else f'"{text[:60]}" for "{meant[:60]}"'
 
 
 def normalise(sentence: str) -> str:
-    return _BLANKS.sub(BLANK, tidy(sentence))
+    return _BLANKS.sub(BLANK, tidy(sentence).replace("｛", "{").replace("｝", "}"))
 
 
-def parse(sentence: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The text around the slots, and what stands in each: `BLANK` or a word's name."""
-    pieces, slots, start = [], [], 0
-    for match in _SLOTS.finditer(sentence):
+def parse(sentence: str) -> Parsed:
+    """In the pieces, a doubled brace has become the single one that it stands for."""
+    pieces, slots, start = [""], [], 0
+    for match in _MARKS.finditer(sentence):
+        pieces[-1] += sentence[start : match.start()]
+        start = match.end()
         if slot := match[1] or match[2]:
-            pieces.append(sentence[start : match.start()])
             slots.append(slot.casefold())
-            start = match.end()
-    return (*pieces, sentence[start:]), tuple(slots)
+            pieces.append("")
+        else:
+            pieces[-1] += match[0][0]
+    pieces[-1] += sentence[start:]
+    return Parsed(tuple(pieces), tuple(slots))
 
 
 def slots_of(sentence: str) -> tuple[str, ...]:
-    return parse(sentence)[1]
+    return parse(sentence).slots
+
+
+def fault_in(sentence: str) -> str:
+    """What is wrong with a normalised sentence's markup, if anything."""
+    if re.search(r"\\[A-Za-z]+\{(?!\{)", sentence):
+        return "a LaTeX command. Take it out, or double its braces if the model should read them."
+    if any(not name.strip("_") for name in slots_of(sentence) if name != BLANK):
+        return "a blank in braces. Write ___, or a name such as {wug}."
+    text = _MARKS.sub("x", sentence)
+    return next((fault for mark, fault in _NEAR_MISSES.items() if re.search(mark, text)), "")
 
 
 def words_of(sentence: str) -> list[str]:
     """The known words, in lower case."""
-    return re.findall(r"[^\W\d_]+", " ".join(parse(sentence)[0]).casefold())
+    return re.findall(r"[^\W\d_]+", " ".join(parse(sentence).pieces).casefold())
 
 
 def fingerprint(sentence: str) -> str:

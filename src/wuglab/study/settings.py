@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from wuglab.errors import Problem, raise_fatal, suggest
+from wuglab.errors import NOWHERE, Place, Problem, raise_fatal, suggest
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Amount = Annotated[float, Field(ge=0)]
@@ -29,6 +29,7 @@ class Settings(BaseModel):
     # The stimuli
     contrasts: tuple[str, ...] = ()
     language: str | None = None
+    encoding: str | None = None
     test_set: Literal["different", "identical"] = "different"
     detokenize: bool | None = None
 
@@ -91,7 +92,9 @@ class Settings(BaseModel):
         return range(self.first_seed, self.first_seed + (self.seeds or 0))
 
 
-def parse_settings(values: Mapping[str, Any], where: str, also: tuple[str, ...] = ()) -> Settings:
+def parse_settings(
+    values: Mapping[str, Any], where: Place = NOWHERE, also: tuple[str, ...] = ()
+) -> Settings:
     """Validate settings. `also` names keys that the caller handles, for the suggestions."""
     problems = []
     try:

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from wuglab import files
-from wuglab.errors import InputError
+from wuglab.errors import InputError, Place, Problem
 from wuglab.study.settings import PATHS, parse_settings
 
 OWN_KEYS = ("name", "credit", "stimuli")
@@ -37,9 +37,9 @@ def parse_yaml(text: str, where: str) -> Any:
         ) from None
 
 
-def read_study_file(path: Path) -> dict[str, Any]:
+def read_study_file(path: Path, problems: list[Problem]) -> dict[str, Any]:
     """The file's keys, validated, with its paths made relative to the file."""
-    text = files.read_text(path, 1).replace("\xa0", " ").expandtabs(2)
+    text = files.read_text(path, 1, None, problems).replace("\xa0", " ").expandtabs(2)
     typed = parse_yaml(text, str(path)) or {}
     if not isinstance(typed, dict):
         raise InputError(f"{path}: expected lines of `key: value`, such as `stimuli: stimuli.csv`.")
@@ -47,7 +47,7 @@ def read_study_file(path: Path) -> dict[str, Any]:
     if len(values) < len(typed):
         raise InputError(f"{path}: a key is set twice, in two spellings. Keep one.")
     values = {key: value for key, value in values.items() if value not in ("", "null", "~")}
-    parse_settings({k: v for k, v in values.items() if k not in OWN_KEYS}, str(path), OWN_KEYS)
+    parse_settings({k: v for k, v in values.items() if k not in OWN_KEYS}, Place(path), OWN_KEYS)
     if "stimuli" not in values:
         raise InputError(f"{path}: names no stimuli. Add a line such as `stimuli: stimuli.csv`.")
     for key in OWN_KEYS:
@@ -55,7 +55,7 @@ def read_study_file(path: Path) -> dict[str, Any]:
             raise InputError(f"{path}: {key} takes one piece of text, not a list.")
     for key in ("stimuli", *PATHS, "model"):
         if key in values and (key, values[key]) != ("exemplars", "none"):
-            beside = path.parent / Path(values[key].replace("\\", "/")).expanduser()
+            beside = path.parent / files.user_path(values[key].replace("\\", "/"))
             if beside.exists() or key in PATHS or (key == "stimuli" and beside.suffix):
                 values[key] = str(beside)
     return values

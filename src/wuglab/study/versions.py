@@ -1,5 +1,6 @@
 """The models and revisions that a sweep or a download names."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,10 @@ def model_versions(
 ) -> list[ModelVersion]:
     """Each model at each revision. `NAME@REVISION` names one version alone."""
     versions = []
-    for typed in map(str, [models] if isinstance(models, str) else models or [settings.model]):
+    revisions = [revisions] if isinstance(revisions, str) else revisions
+    for typed in map(
+        str, [models] if isinstance(models, str | os.PathLike) else models or [settings.model]
+    ):
         name, _, revision = typed.rpartition("@")
         if name and not Path(typed).exists():
             versions.append(ModelVersion(name, revision))

@@ -1,13 +1,14 @@
 """Blanks and exemplars from a treebank's words."""
 
 import math
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from wuglab.study.markup import BLANK, normalise, slots_of
-from wuglab.study.treebank import Sentence, Word
+from wuglab.study.markup import BLANK, garbled
+from wuglab.treebank.reading import Sentence, Word
 
 WORDS_PER_SENTENCE = range(4, 31)
 _WORDS_PER_EXPOSURE = range(5, 16)
@@ -56,7 +57,7 @@ def blanks_in(sentence: Sentence, label: Label) -> Iterator[Blank]:
     text = sentence.text
     if len(sentence.words) not in WORDS_PER_SENTENCE or len(text) > 300:
         return
-    if slots_of(normalise(text)) or "://" in text or "\ufffd" in text:
+    if re.search(r"[{}_＿\ufffd]|://|(?i:[\[<] ?mask|mask ?[\]>])", text) or garbled(text):
         return
     forms = Counter(word.form.casefold() for word in sentence.words)
     for place, word in enumerate(sentence.words):
