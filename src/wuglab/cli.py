@@ -12,7 +12,7 @@ import click
 
 import wuglab
 from wuglab.errors import InputError
-from wuglab.process import spare_the_collector
+from wuglab.process import tune_memory
 
 if TYPE_CHECKING:
     from wuglab.results.stored import Results
@@ -50,15 +50,15 @@ _results = _together(
     click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
 )
 _settings = _together(
-    click.option("--seeds", type=int, metavar="N", help="Default: 20, or 3 on the full path."),
-    click.option("--steps", type=int, metavar="N", help="Training steps. Default: 70."),
+    click.option("--seeds", type=int, metavar="N", help="Default: 20, or 8 on the full path."),
+    click.option("--steps", type=int, metavar="N", help="The most training steps. Default: 70."),
     click.option(
         "--rate",
         "rates",
         type=float,
         multiple=True,
         metavar="X",
-        help="Repeat for each learning rate.",
+        help="Train as given at this rate, with no guard. May be repeated.",
     ),
     click.option(
         "--contrast",
@@ -70,12 +70,15 @@ _settings = _together(
     click.option("--exemplars", metavar="FILE", help="A table of category and word, or none."),
     click.option("--language", metavar="CODE", help="The stimuli's language, such as en or de."),
     click.option("--loss", metavar="slot|sentence|authors", help="What training predicts."),
-    click.option("--score", metavar="slot|sentence", help="How a blank is scored."),
+    click.option("--score", metavar="slot|sentence|words", help="What is scored."),
     click.option("--in-context", is_flag=True, help="Also test with the exposures as a prompt."),
-    click.option("--paper-only", is_flag=True, help="No controls, interventions or robustness."),
+    click.option("--layers", is_flag=True, help="Also compare states with exemplars', by layer."),
+    click.option("--paper-only", is_flag=True, help="No analogy, controls or robustness."),
     click.option("--device", metavar="D", help="auto (the default), cpu, cuda, cuda:1 or mps."),
     click.option("--dtype", metavar="T", help="float32 (the default), bfloat16 or float16."),
-    click.option("--batch-size", type=int, metavar="N", help="Sentences per pass. Default: 128."),
+    click.option(
+        "--batch-size", type=int, metavar="N", help="Sentences per pass. Default: by device."
+    ),
     click.option("--set", "others", multiple=True, metavar="KEY=VALUE", help="Any other setting."),
 )
 
@@ -101,10 +104,9 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _show(results: "Results") -> None:
-    from wuglab.report.grids import accuracy_grid
-    from wuglab.report.terminal import to_text
+    from wuglab.report.terminal import headline
 
-    click.echo(f"{to_text(accuracy_grid(results))}\n\nReport: {results.path / 'report.html'}")
+    click.echo(f"{headline(results)}\n\nReport: {results.path / 'report.html'}")
 
 
 def _announce(study: Path) -> None:
@@ -118,7 +120,8 @@ def cli() -> None:
 
     \b
     A STUDY is a table, a study.yaml or its folder, a folder in the authors' layout, or one of:
-    lexical-categories, kim-smolensky, number-agreement, french-gender, dative-alternation.
+    lexical-categories, kim-smolensky, number-agreement, french-gender, dative-alternation,
+    cross-dative, chimeras, ity-ness.
     """
 
 
@@ -141,9 +144,14 @@ def check(**options: Any) -> None:
 
 @cli.command()
 @click.argument("folder", metavar="DIR")
-def new(folder: str) -> None:
+@click.option(
+    "--design",
+    metavar="NAME",
+    help="cross-dative, argument-roles, verb-alternations, chimeras or ity-ness. Default: categories.",
+)
+def new(folder: str, design: str | None) -> None:
     """Write a small study to edit."""
-    _announce(wuglab.new(folder))
+    _announce(wuglab.new(folder, design))
 
 
 @cli.command(context_settings={"show_default": True})
@@ -179,6 +187,9 @@ def report(folder: str) -> None:
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Jobs at once. Default: 1, or all on SLURM."
 )
+@click.option(
+    "--shards", type=click.IntRange(1), metavar="N", help="Split the learners over N jobs."
+)
 @click.option("--slurm", is_flag=True, help="Submit a SLURM array, and wait for it.")
 @click.option("--partition", metavar="NAME", help="The SLURM partition.")
 @click.option("--account", metavar="NAME", help="The SLURM account.")
@@ -188,11 +199,15 @@ def report(folder: str) -> None:
 @click.option("--gpus", type=click.IntRange(0), metavar="N", help="Per job. Default: 0.")
 @click.option("--cpus", type=click.IntRange(1), metavar="N", help="Per job. Default: 2.")
 @click.option(
-    "--memory", "memory_gb", type=click.IntRange(1), metavar="GB", help="Per job. Default: 8."
+    "--memory",
+    "memory_gb",
+    type=click.IntRange(1),
+    metavar="GB",
+    help="Per job. Default: by the models' size.",
 )
 def sweep(slurm: bool, **options: Any) -> None:
     """Run a study over many models or checkpoints. A rerun does only what is missing."""
-    from wuglab.sweeps.jobs import Cluster
+    from wuglab.sweeps.slurm import Cluster
 
     options = _given(options)
     asked = {name: options.pop(name) for name in Cluster.__annotations__ if name in options}
@@ -220,6 +235,7 @@ def download(**options: Any) -> None:
 @click.option("--contrast", metavar="NAME", help="Needed if the run has several.")
 @click.option("--seed", type=int, help="Default: the first.")
 @click.option("--condition", default="trained", show_default=True)
+@click.option("--learner", metavar="NAME", help="Needed if the run has learners.")
 @click.option("--model", metavar="NAME|FOLDER", help="The run's model, if it has moved.")
 @_trust
 def export(results: str, output: str, **options: Any) -> None:
@@ -240,7 +256,7 @@ def cache(action: str) -> None:
 
 
 def main() -> None:
-    spare_the_collector()
+    tune_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack the study's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -2,12 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
+
+import pandas as pd
 
 from wuglab import files
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -22,7 +21,7 @@ def from_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and as_cell(cell[1:]) == cell else cell
 
 
-def write_rows(table: "pd.DataFrame", file: IO[str], header: bool = True) -> None:
+def write_rows(table: pd.DataFrame, file: IO[str], header: bool = True) -> None:
     # As categories, a long table's few distinct texts are each guarded once.
     guarded = {
         name: column.astype("category").cat.rename_categories(lambda text: as_cell(str(text)))
@@ -36,7 +35,7 @@ def write_rows(table: "pd.DataFrame", file: IO[str], header: bool = True) -> Non
     table.to_csv(file, header=names if header else False, index=False, lineterminator="\n")
 
 
-def write_for_editing(path: Path, table: "pd.DataFrame") -> None:
+def write_for_editing(path: Path, table: pd.DataFrame) -> None:
     """With a byte-order mark, without which Excel on Windows garbles UTF-8."""
     with files.replacing(path) as new, new.open("w", encoding="utf-8-sig", newline="") as file:
         write_rows(table, file)

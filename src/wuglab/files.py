@@ -54,6 +54,12 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def last_byte(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 1))
+        return file.read()
+
+
 def user_path(typed: str | os.PathLike[str]) -> Path:
     """A path as a user means it: `~` is their home folder."""
     return Path(os.path.expanduser(typed))

@@ -1,14 +1,19 @@
 """`run`, `check` and `download`: a study on one model, from its files to its results."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wuglab import files
 from wuglab.errors import NOWHERE, InputError, Problem, any_fatal, describe, raise_fatal
+from wuglab.models.spec import ModelSpec
 from wuglab.progress import Progress
+from wuglab.results.checkpoints import discard_checkpoints
+from wuglab.results.folder import claimed, set_aside, stored_manifest
+from wuglab.results.manifest import Manifest, write_manifest
+from wuglab.results.stored import Results
 from wuglab.seeding import digest
 from wuglab.study.design import Study
 from wuglab.study.loading import DEFAULT_STUDY, Source, load_study
@@ -17,7 +22,7 @@ from wuglab.study.versions import model_versions
 # The rest is imported once the study has been read, since torch takes seconds to load.
 if TYPE_CHECKING:
     from wuglab.experiment.plan import Plan
-    from wuglab.results.stored import Results
+    from wuglab.lab import Lab
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,58 @@ class Checked:
         notes = describe(problem for problem in self.problems if not problem.fatal)
         faults = describe(problem for problem in self.problems if problem.fatal)
         lines = [*(f"Note: {line}" for line in notes), *(f"Error: {line}" for line in faults)]
-        errors = len(faults)
-        verdict = f"{errors} to correct before it can run." if errors else "Ready to run."
+        verdict = f"{len(faults)} to correct before it can run." if faults else "Ready to run."
         return "\n".join(filter(None, [self.plan, *lines, verdict]))
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a call asks for. In a sweep, a `shard` (its number, of how many) does only some of the
+    learners."""
+
+    study: Source
+    settings: Mapping[str, Any]
+    model: Any = None
+    tokenizer: Any = None
+    conditions: Any = ()
+    analyses: Any = ()
+    trust_remote_code: bool = False
+    in_sweep: bool = False
+    shard: tuple[int, int] | None = None
+
+    @property
+    def holds_model(self) -> bool:
+        return self.model is not None and not isinstance(self.model, str | os.PathLike)
+
+    def read(self) -> Study:
+        if not self.holds_model:
+            return load_study(self.study, {**self.settings, "model": self.model})
+        from wuglab.lab import Lab, model_name
+
+        if not isinstance(self.model, Lab):
+            return load_study(self.study, {**self.settings, "model": model_name(self.model)})
+        if self.tokenizer is not None:
+            raise InputError("tokenizer would have no effect: a Lab has its own. Give it to Lab().")
+        return load_study(self.study, self.model.settings(self.settings))
+
+    def lab(self, study: Study) -> "Lab":
+        from wuglab.lab import Lab
+
+        if isinstance(self.model, Lab):
+            return self.model
+        options = {key: getattr(study.settings, key) for key in ("revision", "device", "dtype")}
+        if self.holds_model and "revision" not in study.overridden:
+            options["revision"] = None
+        model = self.model if self.holds_model else study.settings.model
+        return Lab(model, self.tokenizer, trust_remote_code=self.trust_remote_code, **options)
+
+    def plan(self, study: Study, lab: "Lab") -> "Plan":
+        from wuglab.experiment.extras import extras_of
+        from wuglab.experiment.plan import make_plan
+        from wuglab.scoring.slot_path import SlotStates
+
+        extras = extras_of(self.conditions, self.analyses, self.in_sweep)
+        return make_plan(study, lab.model, SlotStates(lab.model, on_disk=True), extras)
 
 
 def run(
@@ -45,31 +99,87 @@ def run(
     *,
     model: Any = None,
     tokenizer: Any = None,
-    output: Source | None = None,
+    conditions: Any = (),
+    analyses: Any = (),
+    output: str | os.PathLike[str] | None = None,
     trust_remote_code: bool = False,
     quiet: bool = False,
     **settings: Any,
-) -> "Results":
+) -> Results:
     """Run a study, or resume it, and return its results.
 
-    `model` is a name, a folder or a loaded model, which is left unchanged. Any setting can be
-    given by name, and overrides the study's. With no `output`, each distinct run gets its own
-    folder under `results/`.
+    `study` may be a DataFrame. `model` is a name, a folder, a `Lab` or a loaded model, which is
+    left unchanged. `conditions` and `analyses` add the user's own. Any setting can be given by
+    name, and overrides the study's. With no `output`, each distinct run gets its own folder under
+    `results/`.
     """
-    read, loaded, tokenizer = _read(study, model, tokenizer, settings)
-    raise_fatal(read.problems)
-    from wuglab.results.folder import stored_manifest
+    request = Request(study, settings, model, tokenizer, conditions, analyses, trust_remote_code)
+    return carry_out(request, output, Progress(quiet))
 
+
+def carry_out(
+    request: Request, output: str | os.PathLike[str] | None, progress: Progress
+) -> Results:
+    study = request.read()
+    raise_fatal(study.problems)
     if output is not None:
-        stored_manifest(Path(output).expanduser())
-    progress = Progress(quiet)
-    progress.say(f"Loading {read.settings.model}")
-    plan = _plan(read, loaded, tokenizer, trust_remote_code)
-    raise_fatal(plan.problems)
-    progress.say(_describe(plan))
-    for line in describe(plan.problems):
-        progress.say(f"Note: {line}")
-    return _execute(plan, output, progress)
+        stored_manifest(files.user_path(output))
+    progress.say(f"Loading {study.settings.model}")
+    lab = request.lab(study)
+
+    from wuglab.experiment.outline import outline
+    from wuglab.experiment.record import manifest_for
+    from wuglab.models import whereabouts
+    from wuglab.models.devices import exact_arithmetic
+
+    with exact_arithmetic():
+        plan = request.plan(study, lab)
+        raise_fatal(plan.problems)
+        if not progress.quiet:
+            progress.say(
+                "\n".join([outline(plan), *(f"Note: {n}" for n in describe(plan.problems))])
+            )
+        manifest = manifest_for(plan)
+        if local := lab.model.spec.folder:
+            whereabouts.remember(manifest["model"]["weights_hash"], local)
+        name = f"{study.name}-{Path(plan.settings.label).name}-{digest(manifest['identity'])[:8]}"
+        folder = Path("results", files.slug(name)) if output is None else files.user_path(output)
+        manifest = _fill(folder, plan, manifest, request, progress)
+    return Results(folder, manifest, plan.extras.analyses, lab if request.holds_model else None)
+
+
+def _fill(
+    folder: Path, plan: "Plan", manifest: Manifest, request: Request, progress: Progress
+) -> Manifest:
+    """Make whatever the folder lacks, or holds damaged."""
+    from wuglab.experiment.execution import Execution, Shard
+    from wuglab.report import publish
+
+    execution, shard = Execution(plan, folder, progress), request.shard
+    # A sweep's job waits for its fellow shards, or for a job that a killed sweep left at work.
+    with claimed(folder, manifest, wait=request.in_sweep) as stored:
+        if stored["complete"] and (damaged := Results(folder, stored).damaged_files()):
+            progress.say(f"Making again: {', '.join(path.name for path in damaged)}")
+            for kept in set_aside(damaged):
+                progress.say(f"The changed file is kept as {kept.name}")
+            stored = write_manifest(folder, manifest, complete=False)
+        if stored["complete"]:
+            progress.say(f"{folder} already holds this run, finished")
+            if publish.is_incomplete(folder):
+                progress.say("Writing the report")
+                publish.publish(Results(folder, stored, plan.extras.analyses), progress)
+            discard_checkpoints(folder)
+        elif not shard:
+            execution.compute()
+            progress.say("Writing the report")
+            results = Results(folder, execution.join(manifest), plan.extras.analyses)
+            results.manifest["files"] |= publish.store_sections(results)
+            publish.publish(results, progress)
+            stored = write_manifest(folder, results.manifest, complete=True)
+            discard_checkpoints(folder)
+    if shard and not stored["complete"]:  # Shards work side by side, so none holds the folder.
+        execution.compute(Shard(*shard))
+    return stored
 
 
 def check(
@@ -77,16 +187,25 @@ def check(
     *,
     model: Any = None,
     tokenizer: Any = None,
+    conditions: Any = (),
+    analyses: Any = (),
     trust_remote_code: bool = False,
     **settings: Any,
 ) -> Checked:
     """Make the checks that `run` makes, without training."""
-    read, loaded, tokenizer = _read(study, model, tokenizer, settings)
+    request = Request(study, settings, model, tokenizer, conditions, analyses, trust_remote_code)
+    read = request.read()
+
+    from wuglab.experiment.outline import outline
+    from wuglab.models.devices import exact_arithmetic
+
     try:
-        plan = _plan(read, loaded, tokenizer, trust_remote_code)
+        lab = request.lab(read)
+        with exact_arithmetic():
+            plan = request.plan(read, lab)
+            return Checked(outline(plan), plan.problems)
     except InputError as error:
         return Checked("", (*read.problems, Problem(NOWHERE, str(error))))
-    return Checked(_describe(plan), plan.problems)
 
 
 def download(
@@ -96,86 +215,17 @@ def download(
     revisions: Sequence[str] = (),
     trust_remote_code: bool = False,
 ) -> list[str]:
-    """Fetch a study's data and models into the caches, for use offline. Gives their names."""
-    from wuglab.models.loading import load_stock
+    """Fetch a study's data and models into the caches, for use offline. Gives their names.
 
-    settings = load_study(study, {}).settings
-    wanted = model_versions(settings, models, revisions)
+    No model is built, so a login node with little memory will do.
+    """
+    from wuglab.models import hub, stock
+
+    wanted = model_versions(load_study(study, {}).settings, models, revisions)
     for version in wanted:
-        # Loading fetches just the files that a run will ask for, and proves that they suffice.
-        load_stock(settings.model_copy(update=version._asdict()), trust_remote_code)
+        spec = ModelSpec(version.model, version.revision, trust_remote_code=trust_remote_code)
+        stock.load_config(spec)
+        stock.load_tokenizer(spec)
+        with stock.quiet(), stock.explained(spec):
+            hub.fetch(spec)
     return [str(version) for version in wanted]
-
-
-def _read(
-    study: Source, model: Any, tokenizer: Any, settings: dict[str, Any]
-) -> tuple[Study, Any, Any]:
-    """The study, and the model and tokenizer if the caller has loaded them."""
-    if "contrast" in settings:
-        settings["contrasts"] = settings.pop("contrast")
-    if model is None or isinstance(model, str | os.PathLike):
-        return load_study(study, {"model": model, **settings}), None, tokenizer
-    if isinstance(model, tuple):
-        model, tokenizer = model
-    name = getattr(model, "name_or_path", "") or type(model).__name__
-    return load_study(study, {"model": name, **settings}), model, tokenizer
-
-
-def _plan(study: Study, loaded: Any, tokenizer: Any, trust_remote_code: bool) -> "Plan":
-    from wuglab.experiment.plan import make_plan
-    from wuglab.models.loading import load_model
-
-    return make_plan(study, load_model(study.settings, loaded, tokenizer, trust_remote_code))
-
-
-def _describe(plan: "Plan") -> str:
-    from wuglab.experiment.cost import estimate
-
-    timed = plan.path == "full" and not any_fatal(plan.problems)
-    return f"{plan.describe()}\n{estimate(plan)}" if timed else plan.describe()
-
-
-def _execute(plan: "Plan", output: Source | None, progress: Progress) -> "Results":
-    from wuglab.experiment.contrast import run_contrast
-    from wuglab.experiment.record import manifest_for
-    from wuglab.learning.engine import Engine
-    from wuglab.models.slots import SlotStates
-    from wuglab.report.publish import publish
-    from wuglab.results.folder import Parts, claimed
-    from wuglab.results.manifest import write_manifest
-    from wuglab.results.stored import Results
-    from wuglab.results.tables import extra_names
-
-    model, settings, manifest = plan.model, plan.settings, manifest_for(plan)
-    name = f"{plan.study.name}-{Path(model.name).name}-{digest(manifest['identity'])[:8]}"
-    folder = Path("results", files.slug(name)) if output is None else Path(output).expanduser()
-    parts = Parts(folder, len(plan.jobs))
-    with claimed(folder, manifest) as stored:
-        if stored["complete"]:
-            progress.say(f"{folder} already holds this run, finished")
-        else:
-            todo = [(n, job) for n, job in enumerate(plan.jobs) if not parts.has(n)]
-            if len(todo) < len(plan.jobs):
-                progress.say(f"Resuming: {len(todo)} of {len(plan.jobs)} contrasts are left")
-            queries = (query for job in plan.jobs for query in job.slot_queries())
-            engine = Engine(
-                model, settings, SlotStates(model, queries, settings.batch_size, progress)
-            )
-            extra = extra_names(column for item in plan.study.items for column in item.extra)
-            for number, job in todo:
-                progress.say(f"Contrast {number + 1} of {len(plan.jobs)}: {job.contrast.name}")
-                tables, vectors = run_contrast(engine, job, extra, progress)
-                labels = {
-                    "model": model.name,
-                    "revision": settings.revision or "",
-                    "contrast": job.contrast.name,
-                }
-                parts.save(
-                    number, {n: table.assign(**labels) for n, table in tables.items()}, vectors
-                )
-            parts.join()
-            progress.say("Writing the report")
-            publish(Results(folder, manifest))
-            stored = write_manifest(folder, manifest, complete=True)
-        parts.discard()
-    return Results(folder, stored)

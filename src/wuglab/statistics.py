@@ -1,8 +1,7 @@
 """Intervals and tests for a mean over seeds, learners and items."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -11,13 +10,6 @@ Bounds = tuple[float, float] | None  # The least and most that a value can be, i
 ACCURACY, DIFFERENCE = (0.0, 1.0), (-1.0, 1.0)
 # More units than this are resampled in blocks, which keeps the bootstrap's memory bounded.
 _MOST_BLOCKS = 1000
-
-
-class Component(NamedTuple):
-    """One source's part of a mean's variance, and that part's degrees of freedom."""
-
-    variance: float
-    freedom: float
 
 
 @dataclass(frozen=True)
@@ -119,37 +111,13 @@ class Resampler:
         """Between two accuracies, paired by run and item."""
         return self.mean(first - second, DIFFERENCE)
 
-    def mean(
-        self, values: np.ndarray, bounds: Bounds = None, also: Sequence[Component] = ()
-    ) -> Estimate:
-        """`also` has any further source of variance that `values` was averaged over."""
+    def mean(self, values: np.ndarray, bounds: Bounds = None) -> Estimate:
         value = float(values.mean(0) @ self.weights)
-        error, freedom = self._error(values, bounds, also)
+        error, freedom = self._error(values, bounds)
         below = self._share_below(values)
         counts = [len(group) for group in self._groups]
         errors = (2 * below * error, 2 * (1 - below) * error)
         return Estimate(value, self.confidence, *errors, freedom, bounds, counts)
-
-    def share(self, part: np.ndarray, whole: np.ndarray) -> tuple[float, float, float]:
-        """The ratio of two gains in accuracy, with Fieller's interval: every ratio r for which
-        `part - r whole` could have a mean of zero. There is none unless `whole` is a sure gain.
-        """
-        gain = self.mean(whole, DIFFERENCE)
-        if gain.low <= 0:
-            return np.nan, np.nan, np.nan
-        ratio = float(part.mean(0) @ self.weights) / gain.value
-
-        def beyond(r: float, side: int) -> float:
-            found = self.mean(part - r * whole, (-max(1, r, 1 - r), max(1, r, 1 - r)))
-            return found.low if side < 0 else -found.high
-
-        def limit(side: int) -> float:
-            far = ratio + side * 100
-            if beyond(far, side) <= 0:
-                return side * np.inf
-            return float(optimize.brentq(beyond, ratio, far, args=(side,), xtol=1e-5))
-
-        return ratio, limit(-1), limit(1)
 
     def _share_below(self, values: np.ndarray) -> float:
         """How much of the bootstrap's interval lies below its middle."""
@@ -165,9 +133,7 @@ class Resampler:
         below, above = np.abs(np.quantile(resampled - resampled.mean(), tails))
         return float(below / (below + above)) if below + above > 1e-12 else 0.5
 
-    def _error(
-        self, values: np.ndarray, bounds: Bounds, also: Sequence[Component]
-    ) -> tuple[float, float]:
+    def _error(self, values: np.ndarray, bounds: Bounds) -> tuple[float, float]:
         """The standard error, and Satterthwaite's degrees of freedom over runs and categories.
 
         The variances over run means and over item means each contain the cells' own noise,
@@ -184,7 +150,6 @@ class Resampler:
                 residual = block - block.mean(0) - block.mean(1, keepdims=True) + block.mean()
                 by_cell += (residual**2).sum() / ((runs - 1) * (len(group) - 1) * block.size)
         variance = np.max([by_run + by_item - by_cell / strata**2, by_run, by_item])
-        variance += sum(part.variance for part in also)
         if not variance > 1e-20:
             return (np.nan if np.isnan(variance) else 0.0), 1.0
         # A small category whose items happen to agree must not pass for a well-measured one,
@@ -192,7 +157,7 @@ class Resampler:
         by_size = by_item / counts / (1 / counts).sum()
         freedom = np.maximum(counts - 1, 1)
         doubt = max((by_category**2 / freedom).sum(), (by_size**2 / freedom).sum())
-        doubt += by_run**2 / max(1, runs - 1) + sum(c.variance**2 / c.freedom for c in also)
+        doubt += by_run**2 / max(1, runs - 1)
         return float(np.sqrt(variance)), float(variance**2 / doubt)
 
     def _spreads(self, means: np.ndarray, counts: np.ndarray, bounds: Bounds) -> np.ndarray:
@@ -204,6 +169,60 @@ class Resampler:
         spreads = np.maximum(own, (squares + 2 * pooled) / (counts + 1))
         widest = np.nan if bounds is None else (bounds[1] - bounds[0]) ** 2 / 4
         return np.where(counts > 1, spreads, widest)
+
+
+def clustered_mean(
+    values: np.ndarray,
+    strata: np.ndarray,
+    clusters: Sequence[np.ndarray],
+    confidence: float,
+    bounds: Bounds = None,
+) -> Estimate:
+    """The mean of values [seeds, scores], where each score belongs to a learner and an item.
+
+    `clusters` has the two kinds of label. Learners may share their items or have their own, so
+    the variance is the two-way cluster-robust one (Cameron, Gelbach & Miller 2011), with that
+    over seeds added.
+    """
+    weights, scores = category_weights(strata), values.mean(0)
+    _, stratum = np.unique(strata, return_inverse=True)
+    means = np.bincount(stratum, scores) / np.bincount(stratum)
+    pulls = weights * (scores - means[stratum])  # Each score's pull on the mean.
+    sums = [np.bincount(np.unique(labels, return_inverse=True)[1], pulls) for labels in clusters]
+    counts = np.array([len(own) for own in sums])
+    by_cluster = np.array([own @ own for own in sums]) * counts / np.maximum(counts - 1, 1)
+    by_seed = (values @ weights).var(ddof=1) / len(values) if len(values) > 1 else 0.0
+    variance = max(by_cluster.sum() - pulls @ pulls, *by_cluster) + by_seed
+    doubt = (by_cluster**2 / np.maximum(counts - 1, 1)).sum() + by_seed**2 / max(1, len(values) - 1)
+    error = np.sqrt(variance) if len(scores) > 1 else np.nan
+    freedom = float(variance**2 / doubt) if variance > 1e-20 else 1.0
+    units = [int(min(counts[counts > 1], default=1))]
+    return Estimate(float(weights @ scores), confidence, error, error, freedom, bounds, units)
+
+
+def share_of_gain(
+    part: np.ndarray, whole: np.ndarray, mean: Callable[[np.ndarray, Bounds], Estimate]
+) -> tuple[float, float, float]:
+    """The ratio of two gains in accuracy, with Fieller's interval: every ratio r for which
+    `part - r whole` could have a mean of zero. There is none unless `whole` is a sure gain."""
+    gain = mean(whole, DIFFERENCE)
+    if not gain.low > 0:
+        return np.nan, np.nan, np.nan
+    ratio = mean(part, DIFFERENCE).value / gain.value
+
+    def beyond(r: float, side: int) -> float:
+        found = mean(part - r * whole, (-max(1, r, 1 - r), max(1, r, 1 - r)))
+        return found.low if side < 0 else -found.high
+
+    def limit(side: int) -> float:
+        far = next(
+            (ratio + side * d for d in (0.3, 3, 30) if beyond(ratio + side * d, side) > 0), None
+        )
+        if far is None:
+            return side * np.inf
+        return float(optimize.brentq(beyond, ratio, far, args=(side,), xtol=1e-4))
+
+    return ratio, limit(-1), limit(1)
 
 
 def _block_means(values: np.ndarray, count: int) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""A study on a model: the plan, its checks and cost, and the work for one contrast."""
+"""A study on a model: the plan, its checks and cost, and the work for each contrast."""

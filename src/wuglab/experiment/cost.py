@@ -1,73 +1,71 @@
 """A rough estimate of the full path's time, from token counts and a timed pass."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 import torch
 
-from wuglab.experiment.plan import Job, Plan
-from wuglab.learning.training import dev_steps
-from wuglab.models.batches import fixed_length
+from wuglab.conditions.in_context import InContext
+from wuglab.experiment.cell import Cell
+from wuglab.experiment.plan import Plan
 from wuglab.models.network import Network
-from wuglab.models.queries import Query, merged
+from wuglab.scoring.full_path import fixed_length
+from wuglab.words import Line
 
 _ROWS = 24
+_SAMPLED_ITEMS = 50
+_GUARDED_STEPS = 20  # About where the guard stops a run.
+_CANDIDATES = 450  # About how many words a causal model ranks for `analogy`.
 
 
 def estimate(plan: Plan) -> str:
-    counts = sum((_counts(job) for job in plan.jobs), np.zeros(3))
+    counts = np.zeros(2)
+    for part in plan.contrasts:
+        counts += _counts(plan.first_cell(part)) * max(1, len(part.contrast.learners))
     seconds = counts @ _unit_costs(plan.model.network)
     amount = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(1, seconds):.0f} seconds"
     return f"Estimate: about {amount}"
 
 
-def _counts(job: Job) -> np.ndarray:
-    """Passes, tokens fed and positions scored. A backward pass costs about one forward pass."""
-    prompts, settings = job.prompts, job.prompts.settings
-    seeds = settings.seeds or 0
+def _counts(cell: Cell) -> np.ndarray:
+    """Tokens fed and positions scored. A backward pass costs about one forward pass."""
+    settings, builder = cell.settings, cell.builder
 
-    def work(queries: Iterable[Query], runs: int, once: bool = True) -> np.ndarray:
-        total = np.zeros(3)
-        for query in merged(queries):
-            cut = fixed_length(query, prompts.tokens.causal)
-            free = sum(target.position >= cut for target in query.targets)
-            total += [0, (len(query.ids) - cut) * runs + cut * once, free * runs]
-        return total
+    def work(split: str, runs: float, before: tuple[Line, ...] = ()) -> np.ndarray:
+        items, total = cell.items(split), np.zeros(2)
+        sample = items[:: len(items) // _SAMPLED_ITEMS + 1]
+        for item in sample:
+            lines = builder.options(item)
+            for query in builder.queries(item, lines[0], 0, before) if lines else ():
+                cut = fixed_length(query, cell.model.causal)
+                free = sum(target.position >= cut for target in query.targets)
+                total += np.array([(len(query.ids) - cut) * runs + cut, free * runs]) * len(lines)
+        return total * len(items) / max(1, len(sample))
 
-    def testing(split: str, runs: int, in_context: bool = False) -> np.ndarray:
-        items = prompts.items(split)
-        return work((q for item in items for q in prompts.test_queries(item, 0, in_context)), runs)
-
-    runs = seeds * len(settings.rates)
-    trained = runs + seeds * ("swapped" in job.conditions)
-    step = np.zeros(3)
-    if settings.loss == "authors":
-        tokens = sum(len(prompts.exposure(item).ids) for item in prompts.items("train"))
-        step += np.array([1, tokens, 0.15 * tokens]) * trained
-    elif not prompts.on_slot_path("train"):
-        queries = [query for item in prompts.items("train") for query in prompts.loss_queries(item)]
-        step += work(queries, trained, once=False) + [1, 0, 0]
-    total = 2 * settings.steps * step
-    total += testing("dev", runs) * (1 if prompts.on_slot_path("dev") else len(dev_steps(settings)))
-    total += testing("test", seeds * (len(job.conditions) - settings.in_context))
-    return total + (testing("test", seeds, in_context=True) if settings.in_context else 0)
+    steps = min(settings.steps, _GUARDED_STEPS) if settings.guard else settings.steps
+    runs = settings.seeds * len(settings.rates)
+    trained = runs + settings.seeds * ("swapped" in cell.conditions)
+    analogy = "analogy" in cell.conditions
+    total = work("train", 2 * steps * trained + _CANDIDATES * (analogy and cell.model.causal))
+    total += work("dev", runs * np.ceil(steps / settings.dev_every) + 3 * analogy)
+    seeded = len(cell.conditions) - analogy - settings.in_context - bool(cell.learner)
+    total += work("test", settings.seeds * seeded + analogy)
+    if settings.in_context:
+        total += work("test", settings.seeds, InContext.prompt(cell))
+    return total
 
 
 def _unit_costs(network: Network) -> np.ndarray:
-    """Seconds for a pass however small, for a token, and for a scored position."""
+    """Seconds for a token, and for a scored position. Nothing that is computed depends on them."""
 
     def timed(call: Callable[[], torch.Tensor]) -> float:
         start = time.perf_counter()
         call().cpu()
         return time.perf_counter() - start
 
-    def body(rows: int) -> torch.Tensor:
-        ids, mask = network.pad([network.probe] * rows)
-        return network.states(ids, mask, (mask[:1, 0] - 1, mask[:1, 0]))
-
-    tokens = _ROWS * len(network.probe)
-    states = body(_ROWS).expand(tokens, -1).contiguous()
-    smallest = timed(lambda: network.head.logsumexp(body(1)))
-    scoring = timed(lambda: network.head.logsumexp(states))
-    return np.array([smallest, timed(lambda: body(_ROWS)) / tokens, scoring / tokens])
+    ids, mask = network.pad([network.probe] * _ROWS)
+    rows, columns = torch.where(mask.bool())
+    states = network.states(ids, mask, (rows, columns))
+    body = timed(lambda: network.states(ids, mask, (rows, columns)))
+    return np.array([body, timed(lambda: network.head.logsumexp(states))]) / len(states)

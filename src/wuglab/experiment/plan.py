@@ -1,199 +1,182 @@
-"""What will run: the settings resolved for a model, and what they leave out."""
+"""What will run: the settings resolved for a model, the conditions and analyses, and the checks."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeVar
 
-from wuglab.analysis.known import FEWEST, Known, usable_exemplars
-from wuglab.analysis.other_exposures import exposure_pools
-from wuglab.errors import Place, Problem, any_fatal, first_few, note
-from wuglab.experiment.checks import check_learning, check_sentences
-from wuglab.learning.initial import NOISE
-from wuglab.learning.prompts import Prompts, words_stay_hidden
+from wuglab import analyses, conditions, files
+from wuglab.analyses.base import Analysis
+from wuglab.conditions.base import Condition
+from wuglab.described import Described
+from wuglab.errors import NOWHERE, InputError, Place, Problem, any_fatal, first_few, note, suggest
+from wuglab.experiment import checks
+from wuglab.experiment.cell import Cell, Cohort, Setup
+from wuglab.experiment.extras import Extras
+from wuglab.experiment.idle import idle_settings
+from wuglab.experiment.resolution import resolve
 from wuglab.models.loading import LanguageModel
-from wuglab.models.queries import Query
-from wuglab.seeding import named_rng
+from wuglab.plane.exemplars import FEWEST, Exemplars, usable_exemplars
+from wuglab.scoring.rules import Rules
+from wuglab.scoring.scorer import Scorer
+from wuglab.scoring.slot_path import SlotStates
+from wuglab.study.columns import OwnColumns
+from wuglab.study.contrasts import for_learner
 from wuglab.study.design import Contrast, Study
-from wuglab.study.settings import Settings
+from wuglab.study.learners import distinct_designs
+from wuglab.study.settings import Resolved
 
-CONDITIONS = (
-    "untrained",
-    "trained",
-    "region",
-    "in-context",
-    "swapped",
-    "shuffled",
-    "centroid",
-    "exemplar",
-    "plane-only",
-    "plane-removed",
-    "random-plane",
-)
+LEARNERS_AT_ONCE = 128  # Fixed, so that a run resumes in the same chunks on any machine.
+
+Piece = TypeVar("Piece", bound=Described)
 
 
 @dataclass(frozen=True)
-class Job:
-    """One contrast's share of the plan."""
-
-    prompts: Prompts
-    pool: Known | None  # Every usable exemplar. None if there is no plane.
-
-    @property
-    def contrast(self) -> Contrast:
-        return self.prompts.contrast
+class ContrastPlan:
+    contrast: Contrast
+    pool: Exemplars | None  # Every usable exemplar. None if there is no plane.
+    conditions: Mapping[str, Condition] = field(default_factory=dict)
+    analyses: Sequence[Analysis] = ()
 
     @property
-    def exemplars(self) -> Known | None:
-        settings = self.prompts.settings
-        rng = (
-            named_rng("exemplars", self.contrast.name)
-            if settings.exemplar_order == "random"
-            else None
-        )
-        return self.pool and self.pool.with_forms(settings.exemplar_forms).choose(
-            settings.n_exemplars, rng
-        )
+    def chunks(self) -> int:
+        return max(1, -(-len(self.contrast.learners) // LEARNERS_AT_ONCE))
 
-    @property
-    def conditions(self) -> list[str]:
-        settings = self.prompts.settings
-        wanted = {
-            "untrained": True,
-            "trained": True,
-            "region": self.pool,
-            "in-context": settings.in_context,
-            "swapped": settings.controls and self.contrast.one_word_each,
-        }
-        return [name for name in CONDITIONS if wanted.get(name, settings.controls and self.pool)]
+    def cohort(self, setup: Setup, chunk: int = 0) -> Cohort:
+        learners = self.contrast.learners[chunk * LEARNERS_AT_ONCE :][:LEARNERS_AT_ONCE]
+        contrasts = [for_learner(self.contrast, learner) for learner in learners]
+        return Cohort(setup, contrasts or [self.contrast], self.pool, self.conditions)
 
-    def slot_queries(self) -> Iterator[Query]:
-        prompts = self.prompts
-        for split in ("train", "dev", "test"):
-            if prompts.on_slot_path(split):
-                yield from map(prompts.slot_query, prompts.items(split))
-        if prompts.settings.robustness:
-            for pool in exposure_pools(self.contrast, prompts.settings.exposure_sets):
-                yield from map(prompts.slot_query, pool)
+    def for_checking(self, setup: Setup) -> Cohort:
+        contrasts = list(distinct_designs(self.contrast)) or [self.contrast]
+        return Cohort(setup, contrasts, self.pool, self.conditions)
 
 
 @dataclass(frozen=True)
 class Plan:
     study: Study
-    model: LanguageModel
-    settings: Settings
+    setup: Setup
     path: str
-    jobs: tuple[Job, ...]
+    extras: Extras
+    contrasts: tuple[ContrastPlan, ...]
+    wanted_analyses: tuple[Analysis, ...]  # Whether or not they apply.
     problems: tuple[Problem, ...]
-    left_out: tuple[str, ...]
 
-    def describe(self) -> str:
-        settings, kind = self.settings, "causal" if self.model.tokens.causal else "masked"
-        lines = [
-            f"{self.study.name} on {self.model.name} ({kind}, {self.model.network.device}), "
-            f"{self.path} path",
-            f"{settings.seeds} seeds, rates {', '.join(map(str, settings.rates))}, "
-            f"{settings.steps} steps, loss: {settings.loss}, score: {settings.score}",
-        ]
-        for job in self.jobs:
-            sizes = [
-                f"{len(job.prompts.items(split))} {split}" for split in ("train", "dev", "test")
-            ]
-            known = job.exemplars
-            sizes += [f"{' + '.join(map(str, known.counts))} exemplars"] if known else []
-            lines.append(f"  {job.contrast.name}: {', '.join(sizes)}")
-        if conditions := [c for c in CONDITIONS if any(c in job.conditions for job in self.jobs)]:
-            lines.append(f"Conditions: {', '.join(conditions)}")
-        return "\n".join([*lines, *(f"Left out: {text}" for text in self.left_out)])
+    @property
+    def settings(self) -> Resolved:
+        return self.setup.settings
+
+    @property
+    def model(self) -> LanguageModel:
+        return self.setup.scorer.model
+
+    @cached_property
+    def columns(self) -> OwnColumns:
+        return OwnColumns(self.study)
+
+    def first_cell(self, part: ContrastPlan) -> Cell:
+        learners = [for_learner(part.contrast, learner) for learner in part.contrast.learners[:1]]
+        return Cohort(self.setup, learners or [part.contrast], part.pool, part.conditions).cells[0]
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """Those that some contrast has, in the order of the tables."""
+        found = {name: own for c in self.contrasts for name, own in c.conditions.items()}
+        order = [kind.name for kind in conditions.BUILT_IN]
+        order += [own.name for own in self.extras.conditions]
+        return [found[name] for name in order if name in found]
+
+    @property
+    def analyses(self) -> list[Analysis]:
+        return [a for a in self.wanted_analyses if any(a in c.analyses for c in self.contrasts)]
 
 
-def make_plan(study: Study, model: LanguageModel) -> Plan:
-    settings, path = _resolve(study, model.tokens.causal)
-    problems = [*study.problems, *check_sentences(study, model, settings)]
-    left_out = list(_economies(study, settings, path))
-    words = list(dict.fromkeys(exemplar.word for exemplar in study.exemplars))
-    token_of = dict(zip(words, model.tokens.single(words), strict=True))
+def make_plan(
+    study: Study, model: LanguageModel, slots: SlotStates, extras: Extras, analysed: bool = True
+) -> Plan:
+    """Unless the study will be `analysed`, as in `Lab.learn`, it gets no analyses."""
+    settings, path = resolve(study, model.causal, model.name)
+    bias = model.vocabulary.mean_bias if settings.output_bias == "mean" else settings.output_bias
+    scorer = Scorer(model, slots, bias, settings.batch_size, settings.path == "auto")
+    setup, rules = Setup(settings, scorer, study.ordinary), Rules.of(settings)
+    rows = {item.number: item for contrast in study.contrasts for item in contrast.items}
+    problems = [*study.problems, *checks.check_rules(rules, model)]
+    problems += checks.check_sentences(list(rows.values()), rules, model)
+    problems += [note(model.device_note)] if model.device_note else []
+    parts = list(_with_exemplars(study, model, problems))
+    wanted = _with_built_in(conditions.BUILT_IN, extras.conditions, settings, "condition")
+    tools = (
+        _with_built_in(analyses.BUILT_IN, extras.analyses, settings, "analysis") if analysed else []
+    )
+    if not any_fatal(problems):
+        has_plane = any(part.pool for part in parts)
+        problems += idle_settings(study, settings, path, has_plane, extras.many_models)
+        problems += _unknown_baselines(extras.conditions, wanted)
+        parts = [_completed(part, setup, wanted, tools, problems) for part in parts]
+        problems += [problem for tool in tools for problem in tool.check(study)]
+    return Plan(
+        study, setup, path, extras, tuple(parts), tuple(tools), tuple(dict.fromkeys(problems))
+    )
+
+
+def _with_built_in(
+    kinds: Sequence[type[Piece]], own: Sequence[Piece], settings: Resolved, what: str
+) -> list[Piece]:
+    taken = [kind.name for kind in kinds] + ["chance"]
+    for piece in own:
+        if piece.name in taken or files.slug(piece.name) != piece.name.replace(" ", "-"):
+            raise InputError(
+                f"the {what} '{piece.name}' needs a name of its own, of letters, digits and "
+                "hyphens. Set its `name`."
+            )
+        taken.append(piece.name)
+    return [*filter(None, (kind.from_settings(settings) for kind in kinds)), *own]
+
+
+def _unknown_baselines(own: Sequence[Condition], wanted: Sequence[Condition]) -> Iterator[Problem]:
+    names = [condition.name for condition in wanted]
+    for condition in own:
+        for baseline in (name for name in condition.baselines if name not in names):
+            text = f"the condition '{condition.name}' has the baseline '{baseline}', which this "
+            yield Problem(NOWHERE, f"{text}run lacks. {suggest(baseline, names)}")
+
+
+def _completed(
+    part: ContrastPlan,
+    setup: Setup,
+    wanted: Sequence[Condition],
+    tools: Sequence[Analysis],
+    problems: list[Problem],
+) -> ContrastPlan:
+    """With the conditions and analyses that apply to all of its cells."""
+    cells = part.for_checking(setup).cells
+    part = replace(part, conditions={c.name: c for c in wanted if all(map(c.applies, cells))})
+    cells = part.for_checking(setup).cells
+    problems += [problem for cell in cells for problem in checks.check_learning(cell)]
+    return replace(part, analyses=[tool for tool in tools if all(map(tool.applies, cells))])
+
+
+def _with_exemplars(
+    study: Study, model: LanguageModel, problems: list[Problem]
+) -> Iterator[ContrastPlan]:
+    settings = study.settings
+    listed = study.exemplars if study.has_exposures and not settings.learners else ()
+    words = list(dict.fromkeys(exemplar.word for exemplar in listed))
+    token_of = dict(zip(words, model.encoder.single(words), strict=True))
     if settings.exemplars and (split := [word for word in words if token_of[word] is None]):
         text = f"{len(split)} of {len(words)} exemplars are not one token, and are left out"
-        problems.append(note(f"{text}: {first_few(split)}.", Place(Path(settings.exemplars))))
-    jobs = [
-        Job(Prompts(model.tokens, contrast, settings), _pool(study, contrast, token_of, problems))
-        for contrast in study.contrasts
-    ]
-    if bare := [job.contrast.name for job in jobs if job.pool is None]:
-        left_out.append(
-            f"movement, regions and the analyses in the plane, for {first_few(bare)}. They need one "
-            f"novel word and at least {FEWEST} exemplars for each category (--exemplars FILE)."
-        )
-    if settings.robustness and (
-        alone := [
-            c.name for c in study.contrasts if not all(exposure_pools(c, settings.exposure_sets))
-        ]
-    ):
-        left_out.append(
-            f"other exposures, for {first_few(alone)}. They need spare or dev sentences."
-        )
-    if not any_fatal(problems):
-        problems += [problem for job in jobs for problem in check_learning(job.prompts, model)]
-    return Plan(
-        study, model, settings, path, tuple(jobs), tuple(dict.fromkeys(problems)), tuple(left_out)
-    )
-
-
-def _resolve(study: Study, causal: bool) -> tuple[Settings, str]:
-    """Fill in the open settings, from the whole study so that `contrasts` cannot change them."""
-
-    def default(settings: Settings, **values: object) -> Settings:
-        return settings.model_copy(
-            update={k: v for k, v in values.items() if getattr(settings, k) is None}
-        )
-
-    settings = default(study.settings, score="sentence" if causal else "slot", detokenize=causal)
-    settings = default(
-        settings, loss=settings.score if causal else "slot", init_noise=NOISE[settings.init]
-    )
-    rows = [item for item in study.items if item.sentence]
-    hidden = words_stay_hidden((item for item in rows if item.split != "spare"), settings)
-    cheap = hidden and not settings.in_context
-    if not words_stay_hidden((item for item in rows if item.split == "dev"), settings):
-        settings = default(settings, dev_every=math.ceil(settings.steps / 2), dev_items=20)
-    settings = default(settings, seeds=20 if cheap else 3, dev_every=1, controls=cheap)
-    slot = cheap and settings.path == "auto"
-    analyses = {
-        "controls": settings.controls and not settings.paper_only,
-        "robustness": settings.robustness and slot and not settings.paper_only,
-    }
-    return settings.model_copy(update=analyses), "slot" if slot else "full"
-
-
-def _economies(study: Study, settings: Settings, path: str) -> Iterator[str]:
-    if settings.paper_only:
-        yield "controls, interventions and robustness (--paper-only)."
-    elif path == "full":
-        yield "robustness, which needs the slot path."
-        if not settings.controls:
-            yield "controls and interventions. Add them with --set controls=true."
-    if study.settings.seeds is None and settings.seeds != 20:
-        yield f"all but {settings.seeds} seeds, to save time. Ask for more with --seeds."
-    if study.settings.dev_every is None and settings.dev_items and settings.dev_every != 1:
-        yield (
-            f"selection at every step. It looks every {settings.dev_every} steps (dev_every), "
-            f"at up to {settings.dev_items} items per category (dev_items)."
-        )
-
-
-def _pool(
-    study: Study, contrast: Contrast, token_of: dict[str, int | None], problems: list[Problem]
-) -> Known | None:
-    settings = study.settings
-    known, ambiguous = usable_exemplars(study.exemplars, token_of, contrast.categories)
-    if ambiguous:
-        text = f"{len(ambiguous)} exemplars stand in two categories, and are left out"
-        problems.append(note(f"{contrast.name}: {text}: {first_few(ambiguous)}."))
-    counts = known.with_forms(settings.exemplar_forms).counts
-    for category, count in zip(contrast.categories, counts, strict=True):
-        if count < settings.n_exemplars and known.counts.any():
-            problems.append(
-                note(f"{category} has {count} usable exemplars, not {settings.n_exemplars}.")
-            )
-    return known if contrast.one_word_each and counts.min() >= FEWEST else None
+        place = Place(files.user_path(settings.exemplars))
+        problems.append(note(f"{text}: {first_few(split)}.", place))
+    for contrast in study.contrasts:
+        pool, ambiguous = usable_exemplars(listed, token_of, contrast.categories)
+        if ambiguous:
+            text = f"{len(ambiguous)} exemplars stand in two categories, and are left out"
+            problems.append(note(f"{contrast.name}: {text}: {first_few(ambiguous)}."))
+        counts = pool.with_forms(settings.exemplar_forms).counts
+        # A user's own short list is used whole, and needs no note unless a number was asked for.
+        asked = "n_exemplars" in settings.model_fields_set or not settings.exemplars
+        for category, count in zip(contrast.categories, counts, strict=True):
+            if count < (settings.n_exemplars if asked else FEWEST) and pool.counts.any():
+                problems.append(note(f"{category} has only {count} usable exemplars."))
+        has_plane = contrast.one_word_each and counts.min() >= FEWEST
+        yield ContrastPlan(contrast, pool if has_plane else None)

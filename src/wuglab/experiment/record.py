@@ -5,52 +5,85 @@ from importlib import metadata
 from typing import Any
 
 from wuglab import __version__
+from wuglab.conditions.base import Condition
+from wuglab.described import Described
 from wuglab.errors import describe
-from wuglab.experiment.plan import Job, Plan
-from wuglab.learning.engine import output_bias
-from wuglab.results.manifest import Manifest, identity_of, study_record
-from wuglab.seeding import digest
+from wuglab.experiment.code_hash import code_hash
+from wuglab.experiment.outline import left_out
+from wuglab.experiment.plan import ContrastPlan, Plan
+from wuglab.results.identity import identity_of, study_record
+from wuglab.results.manifest import Manifest
 
 _PACKAGES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "pandas")
+_LISTED_LEARNERS = 3  # exposures.csv has them all.
 
 
 def manifest_for(plan: Plan) -> Manifest:
-    model, settings = plan.model, plan.settings
-    hashes = {"weights_hash": model.digest, "tokenizer_hash": digest(model.tokens.backend.to_str())}
+    """People pass results on, so nothing here holds a path."""
+    model, settings, extras = plan.model, plan.settings, plan.extras
+    own = {f"condition_{c.name}_hash": code_hash(c) for c in extras.conditions}
+    own |= {f"analysis_{a.name}_hash": code_hash(a) for a in extras.analyses}
     return {
         "kind": "run",
         "study": study_record(plan.study),
-        "settings": settings.model_dump(mode="json"),
+        "settings": settings.shareable() | {"model": model.name},
         "model": {
-            "name": model.name,
+            "name": settings.label,
             "revision": settings.revision,
             "commit": model.commit,
-            **hashes,
-            "kind": "causal" if model.tokens.causal else "masked",
+            "files": model.weight_hashes if model.snapshot else {},
+            **model.identity,
+            "sample_hash": model.sample_hash,
+            "probe_score": round(model.network.probe_score, 4),
+            "kind": "causal" if model.causal else "masked",
             "tied": model.network.tied,
             "dim": model.network.dim,
-            "output_bias": output_bias(model, settings),
+            "output_bias": plan.setup.scorer.bias,
         },
         "path": plan.path,
         "device": str(model.network.device),
         "packages": {"wuglab": __version__, "python": platform.python_version()}
-        | {n: metadata.version(n) for n in _PACKAGES},
-        "contrasts": [_contrast_record(job) for job in plan.jobs],
+        | {name: metadata.version(name) for name in _PACKAGES},
+        "ordinary_text": plan.study.ordinary.description,
+        "contrasts": [_contrast_record(plan, part) for part in plan.contrasts],
+        "conditions": [_condition_record(condition) for condition in plan.conditions],
+        "analyses": [_record(analysis) for analysis in plan.analyses],
         "notes": describe(plan.problems, folders=False),
-        "left_out": list(plan.left_out),
-        "identity": identity_of(plan.study, settings) | hashes,
+        "left_out": list(left_out(plan)),
+        "identity": identity_of(plan.study, settings) | model.identity | own,
     }
 
 
-def _contrast_record(job: Job) -> dict[str, Any]:
-    contrast, known = job.contrast, job.exemplars
+def _record(piece: Described) -> dict[str, Any]:
+    return {"name": piece.name, "description": piece.description, "methods": piece.methods()}
+
+
+def _condition_record(condition: Condition) -> dict[str, Any]:
+    own = {key: getattr(condition, key) for key in ("question", "is_null")}
+    return _record(condition) | own | {"baselines": list(condition.baselines)}
+
+
+def _contrast_record(plan: Plan, part: ContrastPlan) -> dict[str, Any]:
+    contrast, cell = part.contrast, plan.first_cell(part)
+    listed, tests = {"", *contrast.learners[:_LISTED_LEARNERS]}, contrast.split("test")
+    exposures = [item for item in contrast.split("train") if item.learner in listed]
+    example = cell.items("test")[0]
     return {
         "name": contrast.name,
         "categories": list(contrast.categories),
-        "words": list(contrast.words),
-        "exposures": [[item.category, item.sentence] for item in contrast.split("train")],
-        "n_dev": len(job.prompts.items("dev")),
-        "n_pairs": sum(bool(item.bad) for item in contrast.split("test")),
-        "n_blanks": sum(item.is_choice for item in contrast.split("test")),
-        "n_exemplars": known.counts.tolist() if known else [],
+        "words": list(cell.names),
+        "word_of": dict(cell.contrast.word_of),
+        "exposures": [[item.category, item.sentence] for item in exposures],
+        "example": {
+            k: getattr(example, k) for k in ("category", "sentence", "bad", "probe", "context")
+        },
+        "n_learners": len(contrast.learners),
+        "n_exposures": len(contrast.split("train")),
+        "n_dev": len(cell.items("dev")),
+        "dev_unpaired": any(item.kind == "unpaired" for item in cell.items("dev")),
+        "n_pairs": sum(item.kind == "pair" for item in tests),
+        "n_blanks": sum(item.is_choice for item in tests),
+        "n_unpaired": sum(item.kind == "unpaired" for item in tests),
+        "n_probes": sum(item.kind == "probe" for item in tests),
+        "n_exemplars": cell.exemplars.counts.tolist() if cell.exemplars else [],
     }

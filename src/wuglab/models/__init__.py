@@ -1,1 +1,1 @@
-"""The only code that knows `transformers`: load, tokenise, and score given vectors."""
+"""The only code that knows `transformers`. It knows nothing of studies or their settings."""

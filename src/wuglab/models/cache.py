@@ -64,34 +64,41 @@ def trim(most_mb: float) -> None:
 
 
 class StateCache:
-    def __init__(self, model_digest: str) -> None:
-        self._folder = _root() / model_digest[:32]
+    def __init__(self, model_key: str) -> None:
+        self._folder = _root() / model_key[:32]
+        self._keys: dict[Path, set[bytes]] = {}  # Of the files seen so far.
 
     def read(self, wanted: Collection[bytes]) -> dict[bytes, np.ndarray]:
         found: dict[bytes, np.ndarray] = {}
         for path in sorted(self._folder.glob("[!.]*.safetensors")):
             with suppress(OSError):
                 try:
-                    found = self._read_file(path, wanted) | found
+                    if any(key in wanted for key in self._keys_in(path)):
+                        found |= {
+                            k: row for k, row in _rows(path) if k in wanted and k not in found
+                        }
                 except (safetensors.SafetensorError, ValueError, TypeError):
                     path.unlink()
         return found
 
-    def _read_file(self, path: Path, wanted: Collection[bytes]) -> dict[bytes, np.ndarray]:
-        with safetensors.safe_open(path, "np") as file:
-            keys = [key.tobytes() for key in file.get_tensor("keys")]
-        if not any(key in wanted for key in keys):
-            return {}
-        data = path.read_bytes()
-        if hashlib.sha256(data).hexdigest() != path.stem:
-            raise ValueError("damaged")
-        with suppress(OSError):  # The cache may be read-only.
-            os.utime(path)
-        rows = safetensors.numpy.load(data)["rows"]
-        return {key: row for key, row in zip(keys, rows, strict=True) if key in wanted}
+    def _keys_in(self, path: Path) -> set[bytes]:
+        if path not in self._keys:
+            with safetensors.safe_open(path, "np") as file:
+                self._keys[path] = {key.tobytes() for key in file.get_tensor("keys")}
+        return self._keys[path]
 
     def write(self, keys: Sequence[bytes], rows: np.ndarray) -> None:
         packed = np.frombuffer(b"".join(keys), np.uint8).reshape(-1, KEY_BYTES)
         data = safetensors.numpy.save({"keys": packed, "rows": rows})
         with suppress(OSError):  # A full or read-only cache costs time, and nothing else.
             files.write(self._folder / f"{hashlib.sha256(data).hexdigest()}.safetensors", data)
+
+
+def _rows(path: Path) -> list[tuple[bytes, np.ndarray]]:
+    data = path.read_bytes()
+    if hashlib.sha256(data).hexdigest() != path.stem:
+        raise ValueError("damaged")
+    with suppress(OSError):  # The cache may be read-only.
+        os.utime(path)
+    stored = safetensors.numpy.load(data)
+    return [(key.tobytes(), row) for key, row in zip(stored["keys"], stored["rows"], strict=True)]

@@ -5,8 +5,11 @@ linear layer, in the same float32. The choice rests on the machine and the model
 on a timing, so that a resumed run gives the same bits.
 """
 
+import math
 import platform
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property, partial
 from typing import Any
 
 import torch
@@ -79,14 +82,68 @@ class _FrozenProduct(torch.autograd.Function):
         return ctx.matrix.back(gradients[0]), None, None
 
 
-def pack_layers(model: nn.Module, but: nn.Module) -> None:
-    """Send the linear layers through packed weights. The model must be a view of our own."""
-    for layer in model.modules():
-        if type(layer) in (nn.Linear, Conv1D) and layer is not but:
-            _pack_layer(layer)
+class Layers:
+    """A model's linear layers, of which each computes only the rows that can matter.
+
+    Padding never does. Nor, in the last few layers, does any position but those that are read.
+    """
+
+    def __init__(self, model: nn.Module, but: nn.Module) -> None:
+        kinds = (nn.Linear, Conv1D)
+        self._layers = [m for m in model.modules() if type(m) in kinds and m is not but]
+        self._by_token: set[nn.Module] = set()  # Those that take one row for each token.
+        self._last: set[nn.Module] = set()
+        self._shape: tuple[int, ...] = ()
+        self._read: Tensor | None = None
+        self._filled: Tensor | None = None
+
+    def speed_up(self, probe: Callable[[], Tensor], packed: bool) -> None:
+        """Without `packed` the stock layers stay. `probe` gives a state that must not change,
+        and by it the last layers are found, whatever the architecture."""
+        if not packed:
+            return
+        called: list[nn.Module] = []
+
+        def watch(layer: nn.Module, inputs: Any) -> None:
+            if inputs[0].shape[:-1] == self._shape:
+                called.append(layer)
+
+        with ExitStack() as hooks:
+            for layer in self._layers:
+                hooks.enter_context(layer.register_forward_pre_hook(watch))
+                layer.forward = partial(self._product, layer, _matrix(layer))
+            expected = probe()
+        self._by_token = set(called)
+        for layer in reversed(called):
+            self._last.add(layer)
+            if called.count(layer) > 1 or (probe() - expected).norm() > 1e-5 * expected.norm():
+                self._last.remove(layer)
+                break
+
+    @contextmanager
+    def computing(self, mask: Tensor, at: tuple[Tensor, Tensor]) -> Iterator[None]:
+        """For one pass over the tokens in `mask`, of which those `at` are read."""
+        self._shape = tuple(mask.shape)
+        self._read = _if_few((at[0] * mask.shape[1] + at[1]).unique(), mask)
+        self._filled = _if_few(mask.flatten().nonzero()[:, 0], mask)
+        try:
+            yield
+        finally:
+            self._shape = ()
+
+    def _product(self, layer: Any, matrix: Matrix, rows: Tensor) -> Tensor:
+        wanted = self._read if layer in self._last else self._filled
+        if wanted is None or layer not in self._by_token or rows.shape[:-1] != self._shape:
+            return _FrozenProduct.apply(rows, matrix, layer.bias)
+        found = _FrozenProduct.apply(rows.flatten(0, 1)[wanted], matrix, layer.bias)
+        spread = found.new_zeros(math.prod(self._shape), found.shape[1])
+        return spread.index_copy_(0, wanted, found).unflatten(0, self._shape)
 
 
-def _pack_layer(layer: Any) -> None:
-    matrix = Matrix(layer.weight.T if type(layer) is Conv1D else layer.weight, packed=True)
-    bias = layer.bias
-    layer.forward = lambda rows: _FrozenProduct.apply(rows, matrix, bias)
+def _matrix(layer: Any) -> Matrix:
+    return Matrix(layer.weight.T if type(layer) is Conv1D else layer.weight, packed=True)
+
+
+def _if_few(rows: Tensor, mask: Tensor) -> Tensor | None:
+    """Picking rows out costs two copies, which pays only where a good share is left out."""
+    return rows if len(rows) < 0.85 * mask.numel() else None

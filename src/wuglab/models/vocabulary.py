@@ -1,7 +1,6 @@
 """The real words' vectors."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -18,10 +17,10 @@ class Vocabulary:
     """
 
     def __init__(self, network: Network) -> None:
-        self._tokens = network.tokens
-        self._tables = [network.embedding.weight, network.output.weight][: 1 if network.tied else 2]
+        self._encoder = network.encoder
+        self.tables = [network.embedding.weight, network.output.weight][: 1 if network.tied else 2]
         self.sides = ("tied",) if network.tied else ("input", "output")
-        ordinary = network.tokens.ordinary
+        ordinary = network.encoder.ordinary
         self.mean_bias = float(network.head.bias[ordinary].cpu().double().mean())
         sums = np.zeros((2, len(self.sides), network.dim))
         for start in range(0, len(ordinary), _ROWS_AT_ONCE):
@@ -32,16 +31,22 @@ class Vocabulary:
 
     def vectors(self, tokens: Sequence[int]) -> np.ndarray:
         """[tokens, sides, dim]"""
-        rows = [table[list(tokens)].float().cpu() for table in self._tables]
+        rows = [table[list(tokens)].float().cpu() for table in self.tables]
         return torch.stack(rows, 1).numpy()
 
-    @cached_property
-    def _whole_words(self) -> dict[int, str]:
-        return self._tokens.whole_words()
+    def word_vectors(self, words: Sequence[str]) -> np.ndarray:
+        """[words, sides, dim]. A word of several tokens is their mean."""
+        return np.array([self.vectors(ids).mean(0) for ids in self._encoder.in_mid_sentence(words)])
+
+    def cosines(self, novel: np.ndarray, known: np.ndarray, side: int) -> np.ndarray:
+        """[..., known], between [..., dim] and [known, dim], about the vocabulary's mean."""
+        first, second = (vectors - self.mean[side] for vectors in (novel, known))
+        lengths = np.linalg.norm(first, axis=-1)[..., None] * np.linalg.norm(second, axis=-1)
+        return first @ second.T / lengths.clip(min=1e-30)
 
     def nearest(self, vectors: np.ndarray, side: int, count: int) -> list[list[tuple[str, float]]]:
         """The whole words closest to each of [vectors, dim], by cosine about the mean."""
-        table, words = self._tables[side], self._whole_words
+        table, words = self.tables[side], self._encoder.whole_words
         if not words:
             return [[] for _ in vectors]
         mean = torch.tensor(self.mean[side], dtype=torch.float32, device=table.device)

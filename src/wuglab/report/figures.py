@@ -1,232 +1,116 @@
-"""One function for each figure of a run."""
+"""Laying a plot out in panels, and saving it."""
 
-from collections.abc import Callable, Iterator
+import io
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-import numpy as np
+import matplotlib
 import pandas as pd
+from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.patheffects import withStroke
 
-from wuglab.report import drawing, plane
-from wuglab.report.drawing import COLOURS, GREY, MARKERS
-from wuglab.report.paper import TABLE_1
-from wuglab.results.stored import Results
+from wuglab.report.colours import COLOURS
+from wuglab.report.drawing import label
+from wuglab.report.sections import Plot
+
+WIDTH = 7.0  # Inches: the text width of a two-column paper.
+MOST_PANELS = 12
+_FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei")
 
 
-def accuracy(results: Results) -> Figure:
-    conditions = list(results.summary["condition"].unique())
-    figure, panels = drawing.panels(
-        results.summary, "Accuracy", "", 0.3 + 0.13 * len(conditions), margins=(1.0, 0.15)
-    )
-    handles = {}
-    for axes, own in panels:
-        places = [conditions.index(condition) for condition in own["condition"]]
-        handles["this run"] = drawing.dots(axes, own, places)
-        axes.set_yticks(range(len(conditions)), conditions)
-        axes.set_ylim(len(conditions) - 0.4, -0.6)
-        if results.manifest["study"]["papers_stimuli"] and "region" in conditions:
-            value, half = TABLE_1[own["contrast"].iloc[0]]
-            handles["Misra & Kim (2023), Table 1"] = axes.errorbar(
-                value,
-                conditions.index("region") + 0.4,
-                xerr=half,
-                fmt="s",
-                color=COLOURS[1],
-                ms=2.5,
-                lw=0.8,
-            )
-    if len(handles) > 1:
-        drawing.legend(figure, handles)
+def panels(plot: Plot) -> dict[str, pd.DataFrame]:
+    if plot.by is None or plot.by not in plot.rows:
+        return {"": plot.rows}
+    return {str(name): rows for name, rows in plot.rows.groupby(plot.by, sort=False)}
+
+
+def caption_of(plot: Plot) -> str:
+    count = len(panels(plot))
+    cut = f" The first {MOST_PANELS} of {count} panels." if count > MOST_PANELS else ""
+    return plot.caption + cut
+
+
+def draw_panel(plot: Plot, ax: Axes, title: str, rows: pd.DataFrame) -> None:
+    ax.set_title(label(title, 32), y=1)  # With no y, matplotlib measures every tick for it.
+    plot.draw(ax, rows)
+
+
+def lay_out(plot: Plot, shown: dict[str, pd.DataFrame], figure: Figure) -> Figure:
+    """The panels in a grid, with one legend and one label for each axis."""
+    count = min(len(shown), MOST_PANELS)
+    columns = 2 if count == 4 else min(3, count)
+    rows = math.ceil(count / columns)
+    height = plot.height + 0.7 * (count == 1)
+    figure.set_size_inches(WIDTH * (0.75 if count == 1 else 1), rows * (height + 0.45) + 0.5)
+    figure.set_layout_engine("constrained")
+    grid = list(figure.subplots(rows, columns, sharey=plot.shared_y, squeeze=False).ravel())
+    for ax in grid[count:]:
+        ax.remove()
+    for ax, (title, own) in zip(grid[:count], shown.items(), strict=False):
+        draw_panel(plot, ax, title, own)
+    if count > 1:
+        size = matplotlib.rcParams["axes.labelsize"]
+        figure.supxlabel(grid[0].get_xlabel(), fontsize=size)
+        figure.supylabel(grid[0].get_ylabel(), fontsize=size)
+        for ax in grid[:count]:
+            ax.set(xlabel="", ylabel="")
+            ax.xaxis.set_label_coords(0.5, 0)  # Or matplotlib measures every tick to place them.
+            ax.yaxis.set_label_coords(0, 0.5)
+    if handles := legend_entries(grid[:count]):
+        across = max(1, int(figure.get_figwidth() * 13 // (max(map(len, handles)) + 6)))
+        place = {"loc": "outside upper center", "ncols": min(across, len(handles))}
+        figure.legend(list(handles.values()), list(handles), **place)
     return figure
 
 
-def movement(results: Results) -> Figure:
-    colours = drawing.category_colours(results)
-    table, summary = (
-        plane.titled(t[t["space"] == "pca"]) for t in (results.movement, results.movement_summary)
-    )
-    table = table[table["panel"].isin(summary["panel"])]
-    figure, panels = drawing.panels(
-        table, "Novel word", "Movement toward own category", 1.3, by="panel"
-    )
-    for axes, own in panels:
-        means = summary[summary["panel"] == own["panel"].iloc[0]]
-        for place, row in enumerate(means.itertuples()):
-            values = own.loc[own["category"] == row.category, "movement"]
-            axes.bar(place, 2 * row.null_high, 0.7, row.null_low, color="0.9")
-            spread = place + np.linspace(-0.22, 0.22, len(values) + 2)[1:-1]
-            axes.plot(spread, values, "o", color=colours[row.category], ms=2.5, alpha=0.7, mew=0)
-            axes.plot([place - 0.3, place + 0.3], [row.movement] * 2, color="black")
-        axes.axhline(0, color=GREY, lw=0.6)
-        axes.use_sticky_edges = False
-        axes.set_xticks(range(len(means)), [drawing.short(c, 16) for c in means["category"]])
-    handles = {
-        "a seed": Line2D([], [], marker="o", ls="", color=GREY, ms=2.5),
-        "mean": Line2D([], [], color="black"),
-        "random direction": Patch(color="0.9"),
+def legend_entries(axes: Sequence[Axes], most: int = 24) -> dict[str, Any]:
+    entries = {}
+    for handles, names in (ax.get_legend_handles_labels() for ax in axes if not ax.get_legend()):
+        entries |= dict(zip(names, handles, strict=True))
+    return dict(list(entries.items())[:most])
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """For the figures in a results folder, which look the same whatever the caller has set."""
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    settings: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"} | {
+        "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+        "font.family": [*(name for name in _FONTS if name in installed), "sans-serif"],
+        "font.size": 8,
+        "text.parse_math": False,
+        "axes.titlesize": 8.5,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.linewidth": 0.6,
+        "lines.linewidth": 1.2,
+        "lines.markersize": 3.5,
+        "legend.frameon": False,
+        "legend.handletextpad": 0.4,
+        "legend.columnspacing": 1.4,
+        "pdf.fonttype": 42,
     }
-    drawing.legend(figure, handles)
-    return figure
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
 
 
-def paths(results: Results) -> Figure:
-    colours, walks = drawing.category_colours(results), plane.chosen_paths(results)
-    table = plane.titled(results.exemplars)
-    figure, panels = drawing.panels(
-        table, "First component", "Second component", 1.8, False, "panel", (0.7, 0.15)
-    )
-    handles = {}
-    for axes, own in panels:
-        for category, group in own.groupby("category", sort=False):
-            colour, marker = (
-                colours[category],
-                MARKERS[list(colours).index(category) % len(MARKERS)],
-            )
-            axes.plot(group["pc1"], group["pc2"], marker, color=colour, ms=1.8, alpha=0.35, mew=0)
-            axes.plot(*plane.outline(group).T, color=colour, lw=0.8, ls="--")
-            handles[str(category)] = Line2D([], [], marker=marker, ls="", color=colour, ms=5)
-            _walk(
-                axes,
-                walks[(walks["panel"] == own["panel"].iloc[0]) & (walks["category"] == category)],
-                colour,
-            )
-        axes.locator_params(nbins=4)
-    handles = dict(sorted(handles.items()))
-    handles["start (mean) "] = Line2D([], [], marker="o", ls="", color="white", mec="black", ms=4)
-    handles["trained (mean) "] = Line2D(
-        [], [], marker="*", ls="", color=GREY, mec="black", ms=9, mew=0.5
-    )
-    drawing.legend(figure, handles)
-    return figure
-
-
-def _walk(axes: Axes, steps: pd.DataFrame, colour: str) -> None:
-    """Every seed's path thinly, and their mean. A seed that stopped early stays where it is."""
-    wide = steps.pivot(index="step", columns="seed", values=["pc1", "pc2"]).ffill()
-    points = np.stack([wide["pc1"].to_numpy().T, wide["pc2"].to_numpy().T], -1)
-    axes.add_collection(
-        LineCollection(list(points), colors=colour, linewidths=0.35, alpha=0.6, zorder=3)
-    )
-    mean = points.mean(0)
-    axes.plot(
-        *mean.T,
-        color=colour,
-        lw=1.5,
-        zorder=4,
-        path_effects=[withStroke(linewidth=2.7, foreground="black")],
-    )
-    axes.plot(*mean[0], "o", color="white", mec="black", ms=4, zorder=5)
-    axes.plot(*mean[-1], "*", color=colour, mec="black", mew=0.5, ms=10, zorder=6)
-
-
-def learning(results: Results) -> Figure:
-    runs = results.trajectories.drop_duplicates(["contrast", "seed", "rate", "step"])
-    means = (
-        runs.groupby(["contrast", "rate", "step"], sort=False)[["loss", "dev_accuracy"]]
-        .mean()
-        .reset_index()
-    )
-    figure, panels = drawing.panels(
-        means, "Step", "Loss on the exposures (dashed)", 1.3, margins=(0.55, 0.55)
-    )
-    handles = {}
-    for axes, own in panels:
-        right = axes.twinx() if own["dev_accuracy"].notna().any() else None
-        for n, (rate, group) in enumerate(own.groupby("rate")):
-            colour = COLOURS[n % len(COLOURS)]
-            axes.plot(group["step"], group["loss"], color=colour, ls="--", lw=0.9)
-            handles[f"rate {rate}"] = Line2D([], [], color=colour)
-            if right:
-                seen = group.dropna(subset="dev_accuracy")
-                right.plot(
-                    seen["step"],
-                    seen["dev_accuracy"],
-                    color=colour,
-                    marker="o" if len(seen) < 12 else "",
-                )
-        if right:
-            right.set(ylim=(0, 1.02), yticks=[0, 0.5, 1])
-            right.spines["right"].set_visible(True)
-            if axes.get_subplotspec().is_last_col():  # type: ignore[union-attr]
-                right.set_ylabel("Dev accuracy (solid)")
-            else:
-                right.set_yticklabels([])
-    drawing.legend(figure, handles)
-    return figure
-
-
-def _reference(results: Results, own: pd.DataFrame, condition: str) -> pd.Series:
-    return results.summary.set_index(["contrast", "condition"]).loc[
-        own["contrast"].iloc[0], condition
-    ]
-
-
-def exposures(results: Results) -> Figure:
-    sets = results.robustness_exposures.drop_duplicates(["contrast", "set"])
-    figure, panels = drawing.panels(sets, "Trained accuracy", "Sets of other exposures", 1.1)
-    for axes, own in panels:
-        axes.hist(
-            own["accuracy"], np.linspace(0, 1, 41).tolist(), color=COLOURS[0], histtype="stepfilled"
-        )
-        reference = _reference(results, own, "trained")
-        handles = {
-            "the study's own exposures": axes.axvline(reference["accuracy"], color=COLOURS[1]),
-            "chance": axes.axvline(reference["chance"], color=GREY, lw=0.6, ls=":"),
-        }
-        axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
-    drawing.legend(figure, handles)
-    return figure
-
-
-def _curves(results: Results, table: pd.DataFrame, x: str, labels: tuple[str, str]) -> Figure:
-    figure, panels = drawing.panels(table, *labels, 1.3)
-    names, handles = list(table["series"].unique()), {}
-    for axes, own in panels:
-        for name, group in own.groupby("series", sort=False):
-            handles[str(name)] = drawing.curve(axes, group, x, names.index(name))
-        ticks: list[int] = []
-        for value in sorted(set(own[x]), reverse=True):  # Only as many as can be read.
-            if not ticks or np.log(ticks[-1] / value) > np.log(own[x].max() / own[x].min()) / 6:
-                ticks.append(value)
-        drawing.log_axis(axes, ticks)
-        axes.axhline(_reference(results, own, "trained")["chance"], color=GREY, lw=0.6, ls=":")
-    if len(handles) > 1:
-        drawing.legend(figure, handles)
-    return figure
-
-
-def counts(results: Results) -> Figure:
-    table = results.robustness_counts.assign(series="")
-    return _curves(results, table, "exposures", ("Exposures per word", "Trained accuracy"))
-
-
-def exemplars(results: Results) -> Figure:
-    table = results.robustness_exemplars
-    table = table.assign(series=table["order"] + " " + table["forms"])
-    return _curves(results, table, "exemplars", ("Exemplars per category", "Region accuracy"))
-
-
-def dimensions(results: Results) -> Figure:
-    table = results.robustness_dimensions.assign(series="")
-    return _curves(results, table, "dimensions", ("Dimensions of the region", "Region accuracy"))
-
-
-# Each figure's name, the table that it cannot do without, and its function.
-_FIGURES: tuple[tuple[str, str, Callable[[Results], Figure]], ...] = (
-    ("accuracy", "summary", accuracy),
-    ("movement", "movement_summary", movement),
-    ("plane", "exemplars", paths),
-    ("learning", "trajectories", learning),
-    ("robustness_exposures", "robustness_exposures", exposures),
-    ("robustness_counts", "robustness_counts", counts),
-    ("robustness_exemplars", "robustness_exemplars", exemplars),
-    ("robustness_dimensions", "robustness_dimensions", dimensions),
-)
-
-
-def run_figures(results: Results) -> Iterator[tuple[str, Figure]]:
-    return ((name, draw(results)) for name, table, draw in _FIGURES if len(getattr(results, table)))
+def render(plot: Plot) -> dict[str, bytes]:
+    """The plot in each format, by its suffix."""
+    options: dict[str, Any] = {
+        "png": {"dpi": 200, "pil_kwargs": {"compress_level": 3}},
+        "pdf": {"metadata": {"CreationDate": None}},
+    }
+    found = {}
+    with house_style():
+        figure = lay_out(plot, panels(plot), Figure())
+        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+        figure.set_layout_engine(None)  # Laid out once, and not again for each format.
+        for suffix, own in options.items():
+            figure.savefig(out := io.BytesIO(), format=suffix, **own)
+            found[suffix] = out.getvalue()
+    return found

@@ -1,6 +1,8 @@
 """A grid as a LaTeX table."""
 
-from wuglab.report.grids import Grid
+import re
+
+from wuglab.report.sections import Grid
 
 _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -12,8 +14,18 @@ _ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "±": r"\textpm{}",
+        "×": r"\texttimes{}",
     }
 )
+
+
+# pdfLaTeX sets Western European letters with no more packages, and stops at most others.
+_BEYOND_PDFLATEX = re.compile("[^\x00-\x7f¡¿À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿŒœ–—‘’“”…]")
+_ENGINE = [
+    "% !TEX program = xelatex",
+    "% This table has letters that pdfLaTeX cannot set. Use XeLaTeX or LuaLaTeX, with",
+    r"% \usepackage{fontspec} and \setmainfont{...} set to a font that has them.",
+]
 
 
 def to_latex(grid: Grid) -> str:
@@ -22,7 +34,7 @@ def to_latex(grid: Grid) -> str:
         return "{}" + " & ".join(cell.translate(_ESCAPES) for cell in cells) + r" \\"
 
     columns = [
-        "p{0.5\\linewidth}" if name == "sentences" else "l" if n < grid.labels else "r"
+        "p{0.5\\linewidth}" if name in ("sentence", "like") else "l" if n < grid.labels else "r"
         for n, name in enumerate(grid.header)
     ]
     lines = [
@@ -40,4 +52,5 @@ def to_latex(grid: Grid) -> str:
         r"\end{tabular}}",
         r"\end{table}",
     ]
-    return "\n".join(lines) + "\n"
+    engine = _ENGINE if any(map(_BEYOND_PDFLATEX.search, lines)) else []
+    return "\n".join([*engine, *lines]) + "\n"

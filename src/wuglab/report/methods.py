@@ -1,83 +1,147 @@
-"""The methods paragraph, from a run's actual settings."""
+"""The methods paragraph, from a run's actual settings, conditions and analyses."""
 
+from collections.abc import Iterator
+from typing import Any
+
+from wuglab.errors import first_few
 from wuglab.report import paper
-from wuglab.results.manifest import Manifest
+from wuglab.report.numbers import counted
+from wuglab.results.format_1 import shareable
+from wuglab.results.stored import Results
 
-_INITS = {
-    "gaussian": "the vocabulary's mean",
-    "mean": "the vocabulary's mean",
-    "words": "the mean of listed words",
-    "file": "vectors from a file",
-}
-_LOSSES = {
-    "slot": "the cross-entropy at the novel word's slot, with dropout off",
-    "sentence": "the cross-entropy of every token of the exposures, with dropout off",
-    "authors": "the cross-entropy under 15% random masking (80/10/10), with dropout on and the "
-    "gradient's norm clipped at 1",
-}
+_QUOTED_EXPOSURES = 8
 
 
-def methods(manifest: Manifest) -> str:
-    s, model, contrasts = manifest["settings"], manifest["model"], manifest["contrasts"]
+def total(results: Results, key: str) -> int:
+    return sum(contrast[key] for contrast in results.manifest["contrasts"])
+
+
+def span(values: list[int]) -> str:
+    return f"{min(values):,} to {max(values):,}" if min(values) < max(values) else f"{values[0]:,}"
+
+
+def exposures_of(results: Results) -> list[tuple[str, str]]:
+    contrasts = results.manifest["contrasts"]
+    return list(dict.fromkeys((c, s) for contrast in contrasts for c, s in contrast["exposures"]))
+
+
+def conditions_of(results: Results) -> list[dict[str, Any]]:
+    present = set(results.summary["condition"])
+    return [own for own in results.manifest["conditions"] if own["name"] in present]
+
+
+def methods(results: Results) -> str:
+    learns = total(results, "n_exposures") > 0
+    conditions = [own["methods"] for own in conditions_of(results) if learns]
+    text = [*_model(results, learns), *_stimuli(results), *conditions[:2]]
+    text += [*_selection(results)] if learns else []
+    text += [*_scoring(results), *conditions[2:]]
+    text += [own["methods"] for own in results.manifest["analyses"]]
+    return " ".join(filter(None, text))
+
+
+def _model(results: Results, learns: bool) -> Iterator[str]:
+    manifest = results.manifest
+    model, settings = manifest["model"], manifest["settings"]
     version = (
         f"commit {model['commit'][:10]}"
         if model["commit"]
         else f"weights {model['weights_hash'][:10]}"
     )
-    sentence = "log-probability" if model["kind"] == "causal" else "pseudo-log-likelihood"
-    sentence += " per token" * s["per_token"]
-    vectors = "one tied vector" if model["tied"] else "an input and an output vector"
-    text = [
-        f"We used wuglab {manifest['packages']['wuglab']} with the frozen {model['kind']} model "
-        f"{model['name']} ({version}, {s['dtype']}), on the {manifest['path']} path.",
-        f"Each novel word had {vectors}, "
-        f"initialised at {_INITS[s['init']]} plus Gaussian noise of {s['init_noise']:g} times the "
-        f"vocabulary's spread, and a fixed output bias of {model['output_bias']:.3g}.",
-        f"Only these vectors were trained, with {'Adam' if s['optimizer'] == 'adam' else 'SGD'} "
-        f"(weight decay {s['weight_decay']:g}) for {s['steps']} steps at the rates "
-        f"{', '.join(map(str, s['rates']))}, on {_LOSSES[s['loss']]}.",
-        f"The number of seeds was {s['seeds']}.",
-    ]
+    yield (
+        f"We used wuglab {manifest['packages']['wuglab']} with the frozen {model['kind']} language "
+        f"model {shareable(model['name'])} ({version}, {settings['dtype']})"
+        f"{', following Misra & Kim (2023) and Kim & Smolensky (2021)' * learns}."
+    )
+    if learns:
+        vectors = "one tied vector" if model["tied"] else "an input and an output vector"
+        yield (
+            f"Each novel word had {vectors}, and a fixed output bias of {model['output_bias']:.3g}. "
+            f"We ran {counted(settings['seeds'], 'seed')}."
+        )
+
+
+def _stimuli(results: Results) -> Iterator[str]:
+    contrasts = results.manifest["contrasts"]
+    if categories := sorted({name for contrast in contrasts for name in contrast["categories"]}):
+        names = first_few([contrast["name"] for contrast in contrasts], 10)
+        yield (
+            f"The categories were {first_few(categories, 12)}, in "
+            f"{counted(len(contrasts), 'contrast')} ({names})."
+        )
+    if learners := total(results, "n_learners"):
+        yield (
+            f"There were {counted(learners, 'independent learner')}, with "
+            f"{counted(total(results, 'n_exposures'), 'exposure')} in all."
+        )
+    elif exposures := exposures_of(results):
+        quoted = [f"“{text}”" + f" ({category})" * bool(category) for category, text in exposures]
+        yield f"The exposures were {first_few(quoted, _QUOTED_EXPOSURES)}."
+    kinds = ("n_blanks", "n_pairs", "n_unpaired", "n_probes")
+    tests = span([sum(contrast[kind] for kind in kinds) for contrast in contrasts])
+    dev = span([contrast["n_dev"] for contrast in contrasts])
+    yield f"{'Each contrast' if contrasts[1:] else 'The study'} had {tests} test items and {dev} dev items in use."
+    if credit := results.manifest["study"]["credit"]:
+        yield f"Source: {credit.rstrip('.')}."
+
+
+def _selection(results: Results) -> Iterator[str]:
+    contrasts, s = results.manifest["contrasts"], results.manifest["settings"]
     if any(contrast["n_dev"] for contrast in contrasts):
-        every = "every step" if s["dev_every"] == 1 else f"every {s['dev_every']} steps"
-        among = f" on up to {s['dev_items']} items per category" if s["dev_items"] else ""
-        text.append(
-            f"For each seed we kept the rate and step with the best dev accuracy, "
-            f"measured {every}{among}."
+        every = (
+            "every step" if s["dev_every"] == 1 else f"every {s['dev_every']} steps and at the last"
         )
+        score = "accuracy"
+        if any(contrast["dev_unpaired"] for contrast in contrasts):
+            score = "score (the good sentences' mean log-probability less the bad ones')"
+        yield f"For each seed we kept the rate and step with the best dev {score}, measured {every}."
     if not all(contrast["n_dev"] for contrast in contrasts):
-        text.append("With no dev items, we kept the last step at the highest rate.")
-    if any(contrast["n_blanks"] for contrast in contrasts):
-        what = "probability at the blank" if s["score"] == "slot" else f"sentence {sentence}"
-        text.append(f"A blank was correct if its category's word had the highest {what}.")
-    if any(contrast["n_pairs"] for contrast in contrasts):
-        text.append(f"A minimal pair was correct if the good sentence had the higher {sentence}.")
-    text.append(f"Ties counted as {s['ties']}, and accuracy is the mean over categories.")
+        yield "With no selection on dev items, we kept the last step at the highest rate."
+
+
+def _scoring(results: Results) -> Iterator[str]:
+    manifest, s = results.manifest, results.manifest["settings"]
+    sentence = (
+        "log-probability" if manifest["model"]["kind"] == "causal" else "pseudo-log-likelihood"
+    )
+    score = "log-probability of its novel words" if s["score"] == "words" else sentence
+    score += " per token" * s["per_token"]
+    if total(results, "n_blanks"):
+        what = "probability at the blank" if s["score"] == "slot" else f"sentence {score}"
+        yield f"A blank was correct if its category's word gave the highest {what}."
+    if total(results, "n_pairs"):
+        yield f"A minimal pair was correct if the good sentence had the higher {score}."
+    if total(results, "n_blanks") or total(results, "n_pairs"):
+        yield f"Ties counted as {s['ties']}, and accuracy is the mean over categories."
+    if total(results, "n_unpaired"):
+        yield f"An unpaired sentence's outcome was the {score}."
+    if total(results, "n_probes"):
+        yield (
+            "A probe's outcome was its cosine with the novel word's output vector, about the "
+            "vocabulary's mean. A probe of several tokens was their mean."
+        )
+    if s.get("other_words") == "masked":
+        yield "While one novel word was predicted, the others were masked."
+    if s.get("context"):
+        yield "Each row's context stood before its sentence, and was not scored."
+    if s.get("separator"):
+        yield "The model's start token stood between utterances."
     if s["detokenize"]:
-        text.append(
-            "Pre-tokenised sentences had the spaces before punctuation and clitics removed."
+        yield "Any pre-tokenised sentence had the spaces before punctuation and clitics removed."
+    if counts := [n for contrast in manifest["contrasts"] for n in contrast["n_exemplars"]]:
+        yield (
+            f"The plane is a PCA of {span(counts)} {s['exemplar_order']} single-token "
+            f"{s['exemplar_forms']} per category (the exemplars)."
         )
-    if counts := [n for contrast in contrasts for n in contrast["n_exemplars"]]:
-        number = f"{min(counts)} to {max(counts)}" if min(counts) < max(counts) else max(counts)
-        text.append(
-            f"The plane is a PCA of {number} {s['exemplar_order']} single-token "
-            f"{s['exemplar_forms']} per category. Regions are Gaussians in its first "
-            f"{s['region_dims']} components, drawn from once per seed."
-        )
-    text.append(
-        f"Intervals are {s['confidence'] * 100:g}%, from {s['resamples']} resamples of both "
-        "seeds and items, scaled to the crossed-effects standard error. "
-        "Tests are Holm-corrected across contrasts."
-    )
-    return " ".join(text)
 
 
-def citations(manifest: Manifest) -> list[str]:
-    lexicon = not manifest["settings"]["exemplars"] and any(
-        c["n_exemplars"] for c in manifest.get("contrasts", ())
+def uses_lexicon(results: Results) -> bool:
+    contrasts = results.manifest.get("contrasts", ())
+    return not results.manifest["settings"]["exemplars"] and any(
+        c["n_exemplars"] for c in contrasts
     )
-    return list(
-        filter(
-            None, [*paper.CITATIONS, manifest["study"]["credit"], paper.LEXICON_CREDIT * lexicon]
-        )
-    )
+
+
+def citations(results: Results) -> list[str]:
+    own = [results.manifest["study"]["credit"], paper.LEXICON_CREDIT * uses_lexicon(results)]
+    return [*paper.CITATIONS, *filter(None, own)]

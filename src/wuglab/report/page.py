@@ -1,51 +1,83 @@
-"""`report.html`: one page that needs no other file and no network."""
+"""`report.html`: one page that needs no other file, no network and no scripts."""
 
 import base64
 import io
-import math
-from collections.abc import Mapping
-from itertools import accumulate
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jinja2
-from PIL import Image
+import pandas as pd
 
-from wuglab.report import plane
-from wuglab.report.drawing import category_colours
-from wuglab.report.findings import findings
-from wuglab.report.grids import Grid
-from wuglab.report.methods import citations, methods
+from wuglab import __version__
+from wuglab.csvs import write_rows
+from wuglab.report import methods, numbers, paper
+from wuglab.report.contents import Drawn
+from wuglab.report.latex import to_latex
+from wuglab.report.sections import Grid
+from wuglab.report.terminal import main_grids
+from wuglab.results.format_1 import shareable
 from wuglab.results.stored import Results
+from wuglab.study.markup import parse
 
-# These bounds keep the page small enough to email, whatever the study's size.
-_PIXELS = 16e6
-_ITEM_BYTES = 2_000_000
 _NOTES = 200
-_NEIGHBOUR_ROWS = 2000
+_COLUMNS_ON_A4 = 7
+_TYPES = {"pdf": "application/pdf", "png": "image/png"}
+_TYPES |= {"csv": "text/csv", "tex": "application/x-tex", "bib": "application/x-bibtex"}
 
 
-def render_page(results: Results, grids: Mapping[str, Grid], pictures: Mapping[str, bytes]) -> str:
+def render_page(results: Results, sections: Sequence[Drawn]) -> str:
     manifest = results.manifest
+    version = manifest.get("packages", {}).get("wuglab", __version__)
     values: dict[str, Any] = {
         "manifest": manifest,
-        "findings": findings(results),
-        "citations": citations(manifest),
-        "grids": grids,
-        "pictures": _embedded(pictures),
+        "sections": sections,
+        "citations": methods.citations(results),
+        "bibtex": paper.BIBTEX.replace("VERSION", version),
+        "level": f"{manifest['settings']['confidence'] * 100:g}%",
     }
-    if not results.is_sweep:
-        items, total = _items(results)
+    if results.is_sweep:
+        taught = results.exposures[["category", "sentence"]] if results.has("exposures") else None
+        values["taught"] = [] if taught is None else taught.drop_duplicates().to_numpy().tolist()
+        values["example"] = _first_item(results)["sentence"]
+    else:
         values |= {
-            "methods": methods(manifest),
+            "total": lambda key: methods.total(results, key),
+            "exposures": methods.exposures_of(results),
+            "example": _example(results),
+            "conditions": methods.conditions_of(results),
+            "uses_lexicon": methods.uses_lexicon(results),
+            "methods": methods.methods(results),
             "notes": manifest["notes"][:_NOTES],
-            "total_items": total,
-            "data": {
-                "colours": list(category_colours(results).items()),
-                "planes": plane.explorer_data(results),
-                "neighbours": _neighbours(results),
-                "items": items,
-            },
         }
+    return _environment().get_template(f"{manifest['kind']}.html").render(values)
+
+
+def notebook_view(results: Results) -> str:
+    pictures = [
+        results.path / "figures" / f"{n}.png" for n in ("accuracy", "plane", "models", "effects")
+    ]
+    return (
+        _environment()
+        .get_template("notebook.html")
+        .render(
+            name=results.manifest["study"]["name"],
+            grids=main_grids(results),
+            pictures={path.stem: path.read_bytes() for path in pictures if path.exists()},
+        )
+    )
+
+
+def _example(results: Results) -> dict[str, str]:
+    return results.manifest["contrasts"][0]["example"] or _first_item(results)
+
+
+def _first_item(results: Results) -> dict[str, str]:
+    return dict(next(results.chunks("item_summary", ["category", "sentence", "bad"])).iloc[0])
+
+
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("wuglab.report"),
         autoescape=True,
@@ -53,37 +85,51 @@ def render_page(results: Results, grids: Mapping[str, Grid], pictures: Mapping[s
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    return environment.get_template(f"{manifest['kind']}.html").render(values)
+    environment.filters |= {
+        "direction": direction,
+        "address": _address,
+        "csv": _csv,
+        "latex": to_latex,
+        "page_wide": _page_wide,
+        "shareable": shareable,
+        "counted": numbers.counted,
+        "number": numbers.number,
+    }
+    return environment
 
 
-def _embedded(pictures: Mapping[str, bytes]) -> dict[str, str]:
-    images = {name: Image.open(io.BytesIO(data)).convert("RGB") for name, data in pictures.items()}
-    shrink = math.ceil(math.sqrt(sum(i.width * i.height for i in images.values()) / _PIXELS))
-    sources = {}
-    for name, image in images.items():
-        out = io.BytesIO()
-        image.reduce(shrink).save(out, "webp", quality=88, method=0)
-        sources[name] = f"data:image/webp;base64,{base64.b64encode(out.getvalue()).decode()}"
-    return sources
+def direction(text: str) -> str:
+    """That of most of its letters. A browser would go by the first, which may be in `{wug}`."""
+    kinds = [unicodedata.bidirectional(letter) for letter in "".join(parse(str(text)).pieces)]
+    return "rtl" if kinds.count("R") + kinds.count("AL") > kinds.count("L") else "ltr"
 
 
-def _items(results: Results) -> tuple[list[list[Any]], int]:
-    """The hardest for the trained words first, and how many there are in all."""
-    table = results.item_summary
-    table = table[table["condition"] == "trained"].sort_values(["accuracy", "margin"]).round(2)
-    columns = ["contrast", "category", "sentence", "bad", "accuracy", "margin"]
-    rows = table[columns].to_numpy().tolist()
-    # In the page, an escaped character takes up to six bytes.
-    sizes = accumulate(
-        len(text := repr(row).encode()) + 5 * sum(map(text.count, b"<>&'")) for row in rows
-    )
-    return [row for row, size in zip(rows, sizes, strict=True) if size < _ITEM_BYTES], len(rows)
+def _address(content: str | bytes, suffix: str) -> str:
+    data = content.encode() if isinstance(content, str) else content
+    return f"data:{_TYPES[suffix]};base64,{base64.b64encode(data).decode()}"
 
 
-def _neighbours(results: Results) -> list[list[Any]]:
-    table = plane.titled(results.neighbours)
-    lists = table.groupby(["seed", "panel", "word", "when"], sort=False)["neighbour"].agg(", ".join)
-    rows: dict[tuple[Any, ...], list[Any]] = {}
-    for (*key, _), words in lists.items():  # "before" is stored first.
-        rows.setdefault(tuple(key), key).append(words)
-    return sorted(rows.values(), key=lambda row: row[0])[:_NEIGHBOUR_ROWS]
+def _csv(grid: Grid) -> str:
+    """A cell with an interval becomes three columns, so that a spreadsheet sees numbers."""
+    columns = []
+    for place, name in enumerate(grid.header):
+        cells = pd.Series([row[place] for row in grid.rows], name=name)
+        parts = cells.str.extract(r"^(\S+) \[(\S+), (\S+)\](\*?)$")
+        if place < grid.labels or parts[0].isna().all():
+            columns.append(cells)
+            continue
+        columns += [parts[0].fillna(cells).rename(name)]
+        columns += [parts[1].rename(f"{name} low"), parts[2].rename(f"{name} high")]
+        columns += [parts[3].rename(f"{name} star")] if (parts[3] == "*").any() else []
+    write_rows(pd.concat(columns, axis=1), out := io.StringIO())
+    return f"\ufeff{out.getvalue()}"
+
+
+def _page_wide(grid: Grid) -> Iterator[Grid]:
+    """A table with more columns than paper has room for goes on in further ones."""
+    for first in range(grid.labels, max(len(grid.header), grid.labels + 1), _COLUMNS_ON_A4):
+        header, *rows = (
+            row[: grid.labels] + row[first : first + _COLUMNS_ON_A4]
+            for row in [grid.header, *grid.rows]
+        )
+        yield replace(grid, header=header, rows=rows)

@@ -11,10 +11,34 @@ TABLE_1 = {
 }
 
 CITATIONS = (
-    "Misra & Kim (2023). Abstraction via exemplars? arXiv:2312.03708.",
-    "Kim & Smolensky (2021). Proceedings of the Society for Computation in "
+    "Misra, K. & Kim, N. (2023). Abstraction via exemplars? arXiv:2312.03708.",
+    "Kim, N. & Smolensky, P. (2021). Proceedings of the Society for Computation in "
     "Linguistics 4(1), 467–470.",
 )
+BIBTEX = """@misc{misra2023abstraction,
+  author = {Misra, Kanishka and Kim, Najoung},
+  title = {Abstraction via exemplars? {A} representational case study on lexical category
+           inference in {BERT}},
+  year = {2023},
+  eprint = {2312.03708},
+  archivePrefix = {arXiv}
+}
+
+@article{kim2021testing,
+  author = {Kim, Najoung and Smolensky, Paul},
+  title = {Testing for grammatical category abstraction in neural language models},
+  journal = {Proceedings of the Society for Computation in Linguistics},
+  volume = {4},
+  number = {1},
+  pages = {467--470},
+  year = {2021}
+}
+
+@software{wuglab,
+  author = {{The wuglab contributors}},
+  title = {wuglab},
+  version = {VERSION}
+}"""
 LEXICON_CREDIT = (
     "Exemplars derived from WordNet 3.0 (Princeton University), LemmInflect (Brad Jascob) and "
     "wordfreq (Robyn Speer)."

@@ -1,39 +1,23 @@
-"""Writing a results folder so that a run can be killed at any moment and resumed."""
+"""Holding a results folder, so that no two runs mix and nothing in it is lost."""
 
-import shutil
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
-import numpy as np
-import pandas as pd
-import safetensors.numpy
 
 from wuglab import files
 from wuglab.errors import InputError, first_few
-from wuglab.results import tables
-from wuglab.results.manifest import Manifest, differences, read_manifest, write_manifest
-from wuglab.statistics import holm
+from wuglab.results.identity import differences
+from wuglab.results.manifest import Manifest, read_manifest, write_manifest
 
-VECTORS = "vectors.safetensors"
-_LOCK = ".wuglab-lock"
-_PARTS = ".wuglab-parts"
-
-
-class FolderBusy(InputError):
-    """Another process holds the folder."""
-
-
-def wait_until_free(folder: Path) -> None:
-    with filelock.FileLock(folder / _LOCK):
-        pass
+LOCK = ".wuglab-lock"
 
 
 def stored_manifest(folder: Path) -> Manifest | None:
     """The manifest, or None if the folder is free. A folder of other files is refused."""
-    found = [name for name in files.contents(folder) if name != _LOCK]
+    found = [name for name in files.contents(folder) if name != LOCK]
     manifest = read_manifest(folder)
     if found and manifest is None:
         raise InputError(
@@ -44,15 +28,16 @@ def stored_manifest(folder: Path) -> Manifest | None:
 
 
 @contextmanager
-def claimed(folder: Path, manifest: Manifest) -> Iterator[Manifest]:
+def claimed(folder: Path, manifest: Manifest, wait: bool = False) -> Iterator[Manifest]:
     """Hold a folder that is free or has this same run. Gives the manifest now in it."""
-    stored_manifest(folder)
+    if not wait:  # Checked again below, but a folder of other files should not even get a lock.
+        stored_manifest(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / _LOCK)
+    lock = filelock.FileLock(folder / LOCK)
     try:
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=-1 if wait else 0)
     except filelock.Timeout:
-        raise FolderBusy(
+        raise InputError(
             f"another process is writing to {folder}. Wait, or use another -o."
         ) from None
     try:
@@ -63,49 +48,19 @@ def claimed(folder: Path, manifest: Manifest) -> Iterator[Manifest]:
             raise InputError(
                 f"{folder} holds other results: {'; '.join(found)}. Name a new folder with -o."
             )
-        for scratch in [*folder.glob(f"{files.PARTIAL}*"), *folder.glob(f"*/{files.PARTIAL}*")]:
-            scratch.unlink()
+        for pattern in (f"{files.PARTIAL}*", f"[!.]*/{files.PARTIAL}*"):
+            for scratch in folder.glob(pattern):
+                scratch.unlink()
         yield stored or write_manifest(folder, manifest, complete=False)
     finally:
         lock.release()
 
 
-@dataclass(frozen=True)
-class Parts:
-    """Each contrast's share of the tables, kept apart until all are there."""
-
-    folder: Path
-    count: int
-
-    def _place(self, number: int) -> Path:
-        return self.folder / _PARTS / str(number)
-
-    def has(self, number: int) -> bool:
-        return (self._place(number) / VECTORS).exists()
-
-    def save(
-        self, number: int, found: Mapping[str, pd.DataFrame], vectors: dict[str, np.ndarray]
-    ) -> None:
-        for name in tables.COLUMNS:
-            with files.replacing(self._place(number) / f"{name}.csv") as scratch:
-                tables.write_table(scratch, name, found.get(name, pd.DataFrame()))
-        # Written last, so that it marks the part as whole.
-        files.write(self._place(number) / VECTORS, safetensors.numpy.save(vectors))
-
-    def join(self) -> None:
-        places = [self._place(number) for number in range(self.count)]
-        for name in tables.COLUMNS:
-            with files.replacing(self.folder / f"{name}.csv") as scratch:
-                tables.join_files([place / f"{name}.csv" for place in places], scratch)
-                if name in tables.FAMILIES:
-                    table = tables.read_table(scratch, name)
-                    family = table.groupby(tables.FAMILIES[name])["p"]
-                    table["p_holm"] = family.transform(lambda p: holm(p.to_numpy()))
-                    tables.write_table(scratch, name, table)
-        vectors: dict[str, np.ndarray] = {}
-        for place in places:
-            vectors |= safetensors.numpy.load_file(place / VECTORS)
-        files.write(self.folder / VECTORS, safetensors.numpy.save(vectors))
-
-    def discard(self) -> None:
-        shutil.rmtree(self.folder / _PARTS, ignore_errors=True)
+def set_aside(paths: Iterable[Path]) -> list[Path]:
+    """Move files that are about to be made again out of the way, since they may hold edits."""
+    moved = []
+    for path in (path for path in paths if path.is_file() and path.stat().st_size):
+        names = (f"{path.stem}.changed{'' if n == 1 else f'-{n}'}" for n in itertools.count(1))
+        free = (path.with_stem(name) for name in names if not path.with_stem(name).exists())
+        moved.append(path.rename(next(free)))
+    return moved

@@ -1,12 +1,10 @@
 """A results folder, opened."""
 
-import base64
-import html
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,54 +13,107 @@ import safetensors.numpy
 from wuglab import files
 from wuglab.errors import InputError, suggest
 from wuglab.results import tables
+from wuglab.results.checkpoints import VECTORS
 from wuglab.results.manifest import Manifest, read_manifest
-from wuglab.study.settings import Settings
 
-
-def _table(name: str) -> "cached_property[pd.DataFrame]":
-    return cached_property(lambda results: results.table(name))
+if TYPE_CHECKING:
+    from wuglab.analyses.base import Analysis
+    from wuglab.lab import Lab
+    from wuglab.live import LiveWords
+    from wuglab.report.plots import Plots
 
 
 class Results:
-    """Each table is a DataFrame, read when first used. docs/reference.md lists the columns."""
+    """Each table is a DataFrame of its name, read when first used. docs/reference.md lists them."""
 
-    summary = _table("summary")
-    items = _table("items")
-    item_summary = _table("item_summary")
-    comparisons = _table("comparisons")
-    movement = _table("movement")
-    movement_summary = _table("movement_summary")
-    trajectories = _table("trajectories")
-    exemplars = _table("exemplars")
-    neighbours = _table("neighbours")
-    robustness_exposures = _table("robustness_exposures")
-    robustness_counts = _table("robustness_counts")
-    robustness_exemplars = _table("robustness_exemplars")
-    robustness_dimensions = _table("robustness_dimensions")
-
-    def __init__(self, path: Path, manifest: Manifest) -> None:
+    def __init__(
+        self,
+        path: Path,
+        manifest: Manifest,
+        analyses: Sequence["Analysis"] = (),
+        lab: "Lab | None" = None,
+    ) -> None:
+        """Results straight from a run also hold the user's analyses, and a model that they gave."""
         self.path, self.manifest = path.absolute(), manifest
+        self.own_analyses, self.lab = analyses, lab
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in vars(self).get("manifest", {}).get("tables", ()):
+            raise AttributeError(f"these results have no table or attribute '{name}'")
+        if name not in self._tables:
+            self._tables[name] = self.table(name)
+        return self._tables[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.manifest["tables"]]
+
+    def has(self, name: str) -> bool:
+        """Whether there is such a table, with any rows."""
+        rows = self.manifest["tables"].get(name, {"rows": 0})["rows"]
+        return bool(len(getattr(self, name)) if rows is None else rows)
 
     def table(self, name: str) -> pd.DataFrame:
-        path = self._file(f"{name}.csv")
+        """A fresh copy."""
+        return pd.concat(self.chunks(name))
+
+    def chunks(self, name: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
+        """A table, or some of its columns, in pieces that are small enough to hold."""
+        if name not in self.manifest["tables"]:
+            raise InputError(f"no table '{name}'. {suggest(name, self.manifest['tables'])}")
+        described, path, rows = self.manifest["tables"][name], self._whole_file(f"{name}.csv"), 0
         try:
-            table = tables.read_table(path, name)
+            for chunk in tables.read_chunks(path, described["columns"], columns):
+                rows += len(chunk)
+                yield chunk
         except ValueError:
-            table = pd.DataFrame()
-        if not set(tables.COLUMNS[name]) <= set(table.columns):
-            raise InputError(f"{path} was changed after the run. Restore it, or run again.")
-        return table
+            raise self._damaged(path) from None
+        if described["rows"] not in (None, rows):
+            raise self._damaged(path)
 
     @cached_property
     def vectors(self) -> dict[str, np.ndarray]:
-        """[seeds, dim] under `CONTRAST/CONDITION/WORD`, and `.../output` for an untied model."""
-        return safetensors.numpy.load_file(self._file("vectors.safetensors"))
+        """[seeds, dim] under `CONTRAST/CONDITION/WORD`, and `.../output` for an untied model.
+        With learners the key is `CONTRAST/LEARNER/CONDITION/WORD`."""
+        if self.is_sweep:
+            raise InputError(f"{self.path} is a sweep, and has no {VECTORS}. Open one of its runs.")
+        try:
+            return safetensors.numpy.load_file(self._whole_file(VECTORS))
+        except safetensors.SafetensorError:
+            raise self._damaged(self.path / VECTORS) from None
 
-    def _file(self, name: str) -> Path:
-        if not (self.path / name).is_file():
-            hint = "Open one of its runs." if self.is_sweep else "Restore it, or run again."
-            raise InputError(f"{self.path} has no {name}. {hint}")
+    @property
+    def _hashes(self) -> dict[str, str | None]:
+        described = self.manifest["tables"].items()
+        return {f"{name}.csv": own["sha256"] for name, own in described} | self.manifest["files"]
+
+    def _is_whole(self, name: str) -> bool:
+        path, expected = self.path / name, self._hashes[name]
+        if not path.is_file():
+            return False
+        if expected is None:  # Format 1 has no hashes, but a table that was cut has lost its end.
+            return path.suffix != ".csv" or files.last_byte(path) == b"\n"
+        return files.file_hash(path) == expected
+
+    def _whole_file(self, name: str) -> Path:
+        if not self._is_whole(name):
+            raise self._damaged(self.path / name)
         return self.path / name
+
+    def _damaged(self, path: Path) -> InputError:
+        what = "was cut or changed after the run" if path.exists() else "is missing"
+        where = "" if self.manifest["format_version"] > 1 else " with a new -o"
+        return InputError(f"{path} {what}. Restore it, or run again{where} to make it anew.")
+
+    def damaged_files(self) -> list[Path]:
+        return [self.path / name for name in self._hashes if not self._is_whole(name)]
+
+    def verify(self) -> None:
+        """Raise `InputError` unless every file is as the run wrote it."""
+        for name, expected in self._hashes.items():
+            self._whole_file(name)
+            if expected is None:
+                _ = self.vectors if name == VECTORS else self.table(Path(name).stem)
 
     @property
     def is_sweep(self) -> bool:
@@ -78,6 +129,31 @@ class Results:
         rows = ["model", "revision", "condition"] if self.is_sweep else ["condition"]
         return self.summary.pivot_table("accuracy", rows, "contrast", sort=False)
 
+    @cached_property
+    def plot(self) -> "Plots":
+        """Every figure as a function, such as `results.plot.accuracy(ax=ax)`."""
+        from wuglab.report.plots import Plots
+
+        return Plots(self)
+
+    def words(
+        self,
+        contrast: str | None = None,
+        condition: str = "trained",
+        *,
+        learner: str | int | None = None,
+        model: Any = None,
+        tokenizer: Any = None,
+        trust_remote_code: bool = False,
+    ) -> "LiveWords":
+        """Stored words, ready to score new sentences.
+
+        `model` may be a `Lab`. It is needed only if the run's model has moved, or was in memory.
+        """
+        from wuglab.revival import Revival
+
+        return Revival(self, contrast, condition, learner).live(model, tokenizer, trust_remote_code)
+
     def export(
         self,
         folder: str | os.PathLike[str] | None = None,
@@ -85,6 +161,7 @@ class Results:
         contrast: str | None = None,
         seed: int | None = None,
         condition: str = "trained",
+        learner: str | int | None = None,
         spellings: Mapping[str, str] | None = None,
         model: Any = None,
         tokenizer: Any = None,
@@ -94,68 +171,33 @@ class Results:
 
         `model` is needed only if the run's model has moved, or was passed in from memory.
         """
-        from wuglab.models.export import export_model
+        from wuglab.revival import Revival
 
-        vectors, settings = self.vectors, Settings(**self.manifest["settings"])
-        words = {c["name"]: c["words"] for c in self.manifest["contrasts"]}
-        contrast = contrast or (next(iter(words)) if len(words) == 1 else "")
-        if contrast not in words:
-            raise InputError(f"name the contrast whose words to export. {suggest(contrast, words)}")
-        if f"{contrast}/{condition}/{words[contrast][0]}" not in vectors:
-            raise InputError(
-                f"no such condition. {suggest(condition, self.summary['condition'].unique())}"
-            )
-        seeds = settings.seed_numbers
-        if seed is not None and seed not in seeds:
-            raise InputError(f"no seed {seed}. This run has seeds {seeds[0]} to {seeds[-1]}.")
+        revival = Revival(self, contrast, condition, learner)
         if folder is not None:
-            files.require_empty(Path(folder))
-        row = 0 if seed is None else seeds.index(seed)
-        sides = [""] if self.manifest["model"]["tied"] else ["", "/output"]
-        chosen = {
-            word: np.array([vectors[f"{contrast}/{condition}/{word}{side}"][row] for side in sides])
-            for word in words[contrast]
-        }
-        # A word that was only ever a blank bears its category's name, which is a real word.
-        categories = {c for own in self.manifest["contrasts"] for c in own["categories"]}
-        spelled = {word: f"<{word}>" for word in chosen if word in categories} | dict(
-            spellings or {}
-        )
-        exported = export_model(
-            settings, self.manifest["model"], chosen, spelled, model, tokenizer, trust_remote_code
-        )
-        if folder is not None:
-            for part in exported:
-                part.save_pretrained(folder)
+            files.require_empty(files.user_path(folder))
+        exported = revival.exported(seed, spellings or {}, model, tokenizer, trust_remote_code)
+        for part in exported if folder is not None else ():
+            part.save_pretrained(files.user_path(folder or ""))
         return exported
 
     def __repr__(self) -> str:
-        return f"Results in {self.path}\n{self.accuracy_table().round(2)}"
+        from wuglab.report.terminal import headline
+
+        return f"Results in {self.path}\n{headline(self)}"
 
     def _repr_html_(self) -> str:
-        # The class keeps a notebook from typesetting `$x$` in a category's name.
-        parts = [
-            '<div class="tex2jax_ignore mathjax_ignore">',
-            f"<p><b>{html.escape(self.manifest['study']['name'])}</b>: accuracy</p>",
-            self.accuracy_table().to_html(float_format="{:.2f}".format, na_rep=""),
-        ]
-        for name in ("accuracy", "plane", "models"):
-            if (path := self.path / "figures" / f"{name}.png").exists():
-                data = base64.b64encode(path.read_bytes()).decode()
-                parts.append(
-                    f'<p><img alt="{name}" width="720" src="data:image/png;base64,{data}"></p>'
-                )
-        return "\n".join([*parts, "</div>"])
+        from wuglab.report.page import notebook_view
+
+        return notebook_view(self)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
     """Open the results of a finished run or sweep."""
-    path = Path(folder).expanduser()
+    path = files.user_path(folder)
     manifest = read_manifest(path)
     if manifest is None:
-        raise InputError(
-            f"{path} is not a wuglab results folder: it has no readable manifest.json."
-        )
+        raise InputError(f"{path} is not a wuglab results folder: it has no manifest.json of ours.")
     if not manifest["complete"]:
         raise InputError(f"{path} is unfinished. Run the same command again to finish it.")
     return Results(path, manifest)

@@ -1,109 +1,118 @@
-"""The tables of a results folder, and their form on disk."""
+"""Tables on disk. The manifest describes each one, so a folder needs no code to explain it."""
 
-import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from wuglab.csvs import as_cell, from_cell
+from wuglab import files
+from wuglab.csvs import from_cell, write_rows
+from wuglab.errors import InputError, first_few
 
-_INTERVAL = "accuracy ci_low ci_high n_seeds"
-_OWN_COLUMNS = {
-    "summary": "condition accuracy ci_low ci_high chance n_seeds n_items seed_ci_low seed_ci_high",
-    "items": "condition seed item category sentence bad margin correct",
-    "item_summary": "condition item category sentence bad margin accuracy",
-    "comparisons": "condition baseline difference ci_low ci_high p p_holm",
-    "movement": "seed category side space movement distance_start distance_end length plane_share",
-    "movement_summary": "category side space movement ci_low ci_high null_low null_high "
-    "plane_share p p_holm",
-    "trajectories": "seed rate step category word side loss dev_accuracy pc1 pc2 selected",
-    "exemplars": "category word side pc1 pc2",
-    "neighbours": "seed word side when rank neighbour cosine",
-    "robustness_exposures": "set category item sentence accuracy n_seeds",
-    "robustness_counts": f"exposures {_INTERVAL}",
-    "robustness_exemplars": f"order forms exemplars {_INTERVAL}",
-    "robustness_dimensions": f"dimensions {_INTERVAL}",
-}
-COLUMNS = {
-    name: ["model", "contrast", *own.split(), "revision"] for name, own in _OWN_COLUMNS.items()
-}
-WITH_EXTRA = ("items", "item_summary")
-# The tests whose p-values are corrected together, across contrasts.
-FAMILIES = {"comparisons": ["condition", "baseline"], "movement_summary": ["side", "space"]}
+# A table's `columns` with their types, its number of `rows`, and the file's `sha256`.
+Description = dict[str, Any]
 
-_TEXT = "model revision contrast condition baseline category sentence bad side space word when "
-_TEXT += "neighbour order forms"
-_UNROUNDED = ("p", "p_holm", "rate")
+_TYPES = {"b": "boolean", "i": "integer", "u": "integer", "f": "number"}
+_UNROUNDED = ("p", "rate", "intrusion")  # They can be tiny. So can any column named `p_...`.
+_DECIMALS = 6
+_ROWS_AT_ONCE = 100_000
 
 
-def extra_names(typed: Iterable[str]) -> dict[str, str]:
-    """The name in the results of each of the user's columns: `user_` goes before a clash."""
-    typed = list(dict.fromkeys(typed))
-    ours = {column for table in WITH_EXTRA for column in COLUMNS[table]}
-    names: dict[str, str] = {}
-    for column in typed:
-        name = column
-        while name.casefold() in ours or (name != column and name in [*typed, *names.values()]):
-            name = f"user_{name}"
-        names[column] = name
-    return names
+def header_of(declared: Sequence[str]) -> list[str]:
+    return ["model", "contrast", *declared, "revision"]
 
 
-def _is_text(table: str, column: str) -> bool:
-    return column in _TEXT.split() or column not in COLUMNS[table]
+def write_table(
+    path: Path, frames: Iterable[pd.DataFrame], declared: Sequence[str], labels: Mapping[str, str]
+) -> Description:
+    """The frames end to end, each with the `labels` as columns.
 
-
-def write_table(path: Path, name: str, table: pd.DataFrame) -> None:
-    """Columns beyond the table's own are kept only where they are the user's."""
-    extra = [c for c in table.columns if name in WITH_EXTRA and c not in COLUMNS[name]]
-    table = table.reindex(columns=[*COLUMNS[name], *extra])
-    columns = [_cells(name, column, table[column]) for column in table.columns]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(map(_text_cell, table.columns)) + "\n")
-        file.writelines(f"{','.join(row)}\n" for row in zip(*columns, strict=True))
-
-
-def _cells(table: str, column: str, values: pd.Series) -> list[str]:
-    """Long tables repeat themselves, so each distinct value is formatted once.
-
-    That is several times quicker than `to_csv`, which would take a fifth of a cached run.
+    A table that declares its columns must have them all, and they are rounded. Any others follow
+    as they are. With no rows, the file has a header alone.
     """
-    if values.dtype.kind == "f" and column not in _UNROUNDED:
-        values = values.astype(float).round(6) + 0.0
-    codes, distinct = pd.factorize(values)  # A missing value gets -1, the last cell.
-    cells = [*map(_text_cell if _is_text(table, column) else str, distinct.tolist()), ""]
-    return np.array(cells, dtype=object)[codes].tolist()
+    columns: dict[str, str] = {}
+    rows = 0
+    with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        for frame in (frame for frame in frames if len(frame)):
+            frame = _arranged(path.stem, frame, declared, labels)
+            types = {name: _TYPES.get(own.dtype.kind, "text") for name, own in frame.items()}
+            columns = merged_types(path.stem, [columns, types])  # type: ignore[list-item]
+            write_rows(frame, file, header=not rows)
+            rows += len(frame)
+        if not rows:
+            columns = dict.fromkeys(header_of(declared), "text")
+            write_rows(pd.DataFrame(columns=list(columns)), file)
+    return {"columns": columns, "rows": rows, "sha256": files.file_hash(path)}
 
 
-def _text_cell(text: str) -> str:
-    cell = as_cell(text)
-    return '"' + cell.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', cell) else cell
+def _arranged(
+    name: str, frame: pd.DataFrame, declared: Sequence[str], labels: Mapping[str, str]
+) -> pd.DataFrame:
+    frame = frame.rename(columns=str).reset_index(drop=not any(frame.index.names))
+    frame = frame.assign(**{k: pd.Categorical([v]).repeat(len(frame)) for k, v in labels.items()})
+    for column in declared:
+        if column not in frame and not column.endswith("_holm"):  # Those are filled on joining.
+            raise InputError(f"the table '{name}' lacks its column '{column}'.")
+        if column not in frame:
+            frame[column] = float("nan")
+        elif frame[column].dtype.kind == "f":
+            exact = column in _UNROUNDED or column.startswith("p_")
+            wide = frame[column].astype(float)
+            frame[column] = wide if exact else wide.round(_DECIMALS) + 0.0  # No "-0.0".
+    ours = header_of(declared or [c for c in frame if c not in header_of(())])
+    return frame[[*ours, *(column for column in frame if column not in ours)]]
 
 
-def read_table(path: Path, name: str) -> pd.DataFrame:
-    """Text comes back as it was typed: "null" and "007" stay words."""
-    header = pd.read_csv(path, nrows=0).columns
-    text = [column for column in header if _is_text(name, column)]
-    table = pd.read_csv(
-        path,
-        dtype=dict.fromkeys(text, str),
-        keep_default_na=False,
-        na_values={column: [""] for column in header if column not in text},
-    )
-    for column in text:
-        if guarded := {c: from_cell(c) for c in table[column].unique() if from_cell(c) != c}:
-            table[column] = table[column].replace(guarded)
-    return table.rename(columns=from_cell)
+def merged_types(name: str, described: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    merged: dict[str, str] = {}
+    for columns in filter(None, described):
+        if merged and list(columns) != list(merged):
+            odd = first_few(sorted(columns.keys() ^ merged.keys())) or "their order"
+            raise InputError(f"the table '{name}' must always have the same columns ({odd}).")
+        for column, kind in columns.items():
+            kinds = {kind, merged.get(column, kind)}
+            wider = "number" if kinds == {"integer", "number"} else "text"
+            merged[column] = kind if len(kinds) == 1 else wider
+    return merged
 
 
-def join_files(sources: Iterable[Path], target: Path) -> None:
-    """Tables with the same header, end to end."""
-    with target.open("wb") as out:
-        for place, source in enumerate(sources):
-            with source.open("rb") as file:
+def join_tables(target: Path, sources: Sequence[tuple[Path, Description]]) -> Description:
+    filled = [(path, own) for path, own in sources if own["rows"]] or sources[:1]
+    columns = merged_types(target.stem, (own["columns"] for _, own in filled))
+    with files.replacing(target) as scratch, scratch.open("wb") as out:
+        for place, (path, _) in enumerate(filled):
+            with path.open("rb") as file:
                 if place:
                     file.readline()
                 shutil.copyfileobj(file, out)
+    rows = sum(own["rows"] for _, own in filled)
+    return {"columns": columns, "rows": rows, "sha256": files.file_hash(target)}
+
+
+def read_chunks(
+    path: Path, columns: Mapping[str, str], only: Sequence[str] | None = None
+) -> Iterator[pd.DataFrame]:
+    """Text comes back as it was typed: "null" and "007" stay words."""
+    dtypes = {"text": str, "number": "float64"}
+    with pd.read_csv(
+        path,
+        header=0,
+        names=list(columns),
+        usecols=only,
+        dtype={name: dtypes[kind] for name, kind in columns.items() if kind in dtypes},
+        keep_default_na=False,
+        na_values={name: [""] for name, kind in columns.items() if kind != "text"},
+        float_precision="round_trip",
+        chunksize=_ROWS_AT_ONCE,
+    ) as chunks:
+        for table in chunks:
+            for name in (name for name in table if columns[name] == "text"):
+                if guarded := {c: from_cell(c) for c in table[name].unique() if from_cell(c) != c}:
+                    table[name] = table[name].replace(guarded)
+            yield table
+
+
+def read_table(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
+    return pd.concat(read_chunks(path, columns))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import combinations, islice
 
 from wuglab.errors import InputError, suggest
-from wuglab.study.design import Contrast, Item
+from wuglab.study.design import NAMELESS, Contrast, Item, grouped
 from wuglab.study.markup import BLANK
 
 MAX_CONTRASTS = 500
@@ -28,9 +28,9 @@ class _Names:
     """From categories to a contrast's name, and back."""
 
     def __init__(self, categories: Iterable[str]) -> None:
-        self.categories = _ordered(categories)
+        self.categories = _ordered(filter(None, categories))
         self._by_key = {self._parts(category): category for category in self.categories}
-        self._longest = max(map(len, self._by_key))
+        self._longest = max(map(len, self._by_key), default=0)
 
     @staticmethod
     def _parts(text: str) -> tuple[str, ...]:
@@ -56,19 +56,20 @@ class _Names:
 
     def of(self, categories: Categories) -> str:
         """Joined by hyphens, or by `vs` where hyphens would also name another set as large."""
-        name = "-".join(categories)
+        name = "-".join(categories) or "all"
         rivals = [r for r in self.readings(name) if r != categories and len(r) == len(categories)]
         return " vs ".join(categories) if rivals else name
 
 
-def make_contrasts(items: Sequence[Item], wanted: Sequence[str]) -> list[Contrast]:
+def make_contrasts(items: Sequence[Item], wanted: Sequence[str], together: bool) -> list[Contrast]:
     """The study's contrasts, or only those that `wanted` names."""
     names = _Names(item.category for item in items)
-    untied: dict[str, list[Item]] = {}
-    for item in items:
-        if not item.contrast:
-            untied.setdefault(item.category, []).append(item)
-    groups = _labelled(items, names) or _implied(items, names, everything=not wanted)
+    untied = grouped((item for item in items if not item.contrast), "category")
+    tests = any(item.split == "test" for item in items)
+    together = together or not any(
+        item.is_choice for item in items if item.split == "test" or not tests
+    )
+    groups = _labelled(items, names) or _implied(names, together, everything=not wanted)
     if wanted:
         groups = [_find(asked, groups, names, can_combine=bool(untied)) for asked in wanted]
     by_name = {group.name: group for group in groups}
@@ -84,10 +85,10 @@ def _ordered(names: Iterable[str]) -> Categories:
     return tuple(sorted(set(names), key=str.casefold))
 
 
-def _implied(items: Sequence[Item], names: _Names, everything: bool) -> list[_Group]:
-    """Every pair of categories. Where no blank is a choice, they all learn together."""
-    count, tests = len(names.categories), [item for item in items if item.split == "test"]
-    if count < 2 or (tests and not any(item.is_choice for item in tests)):
+def _implied(names: _Names, together: bool, everything: bool) -> list[_Group]:
+    """Every pair of categories, unless they all learn `together`."""
+    count = len(names.categories)
+    if count < 2 or together:
         return [_Group(names.of(names.categories), names.categories)]
     if everything and math.comb(count, 2) > MAX_CONTRASTS:
         raise InputError(
@@ -109,20 +110,24 @@ def _labelled(items: Sequence[Item], names: _Names) -> list[_Group]:
         listed = _listed_by(label, rows, names)
         name = names.of(listed) if listed else label
         tied = (*merged[name].tied, *rows) if name in merged else tuple(rows)
-        merged[name] = _Group(name, _ordered([*listed, *(row.category for row in tied)]), tied)
+        merged[name] = _Group(
+            name, _ordered(filter(None, [*listed, *(row.category for row in tied)])), tied
+        )
     uses = Counter(group.categories for group in merged.values())
     # Two contrasts over the same categories keep the user's labels, to tell them apart.
     return [
-        _Group(names.of(g.categories), g.categories, g.tied) if uses[g.categories] == 1 else g
+        _Group(names.of(g.categories), g.categories, g.tied)
+        if g.categories and uses[g.categories] == 1
+        else g
         for g in merged.values()
     ]
 
 
 def _listed_by(label: str, rows: Sequence[Item], names: _Names) -> Categories:
-    readings, used = names.readings(label), {row.category for row in rows}
+    readings, used = names.readings(label), {row.category for row in rows} - {""}
     fitting = [reading for reading in readings if used <= set(reading)]
     if readings and not fitting and len(readings[0]) > 1:
-        stray = next(row for row in rows if row.category not in readings[0])
+        stray = next(row for row in rows if row.category not in (*readings[0], ""))
         raise InputError(
             f"{stray.where}: the category '{stray.category}' is not part of the "
             f"contrast '{stray.contrast}'. Correct one of the two."
@@ -150,23 +155,36 @@ def _find(asked: str, offered: Sequence[_Group], names: _Names, can_combine: boo
 
 
 def _with_rows(group: _Group, untied: dict[str, list[Item]]) -> Contrast:
-    rows = [*group.tied, *(item for c in group.categories for item in untied.get(c, ()))]
+    shared = (item for c in (*group.categories, "") for item in untied.get(c, ()))
+    return _contrast(group.name, group.categories, [*group.tied, *shared])
+
+
+def for_learner(contrast: Contrast, learner: str, shared: bool = True) -> Contrast:
+    rows = contrast.rows_by_learner
+    own = [*rows[learner], *(rows.get("", ()) if shared else ())]
+    return _contrast(contrast.name, contrast.categories, own, learner)
+
+
+def _contrast(name: str, categories: Categories, rows: list[Item], learner: str = "") -> Contrast:
     rows.sort(key=lambda item: item.number)
-    return Contrast(group.name, group.categories, _own_words(group.categories, rows), tuple(rows))
+    exposures = [item for item in rows if item.split == "train"]
+    word_of = _own_words(categories, exposures)
+    named = {name for item in exposures for name in item.names}
+    others = sorted(named - {word.casefold() for word in word_of.values()})
+    return Contrast(name, categories, word_of, (*word_of.values(), *others), tuple(rows), learner)
 
 
-def _own_words(categories: Categories, items: Sequence[Item]) -> dict[str, str]:
+def _own_words(categories: Categories, exposures: Sequence[Item]) -> dict[str, str]:
     """A category's word is its exposures' blank, or else the one name that only they hold."""
-    slots: dict[str, set[str]] = {category: set() for category in categories}
-    for item in items:
-        if item.split == "train":
-            slots[item.category].update(item.slots or [BLANK])
+    slots: dict[str, set[str]] = {category: set() for category in (*categories, "")}
+    for item in exposures:
+        slots[item.category].update(item.slots)
     holders = Counter(slot for own in slots.values() for slot in own)
     words = {}
     for category, own in slots.items():
         unique = [slot for slot in own if holders[slot] == 1]
         if BLANK in own or category.casefold() in own:
-            words[category] = category
+            words[category] = category or NAMELESS
         elif len(unique) == 1:
             words[category] = unique[0]
     return words

@@ -1,28 +1,38 @@
 """The parts of a study, once read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from wuglab.errors import NOWHERE, Place, Problem
 from wuglab.seeding import digest
-from wuglab.study.markup import BLANK, slots_of
+from wuglab.study.markup import BLANK, FILLER, slots_of
 from wuglab.study.settings import Settings
+
+# A choice asks which novel word fills its blank. A pair sets a good sentence against a bad one.
+# An unpaired sentence gets a log-probability alone, and a probe a known word's similarity.
+Kind = Literal["exposure", "choice", "pair", "unpaired", "probe"]
+NAMELESS = "word"  # The novel word of a blank whose row has no category.
 
 
 @dataclass(frozen=True)
 class Item:
-    """One row of stimuli. With `bad` it is a minimal pair, and `sentence` is the good one."""
+    """One row of stimuli. In a pair, `sentence` is the good one."""
 
     number: int
     split: str
+    kind: Kind
     category: str
     sentence: str
     bad: str = ""
     contrast: str = ""
     extra: Mapping[str, str] = field(default_factory=dict)
     where: Place = NOWHERE
+    learner: str = ""
+    context: str = ""
+    probe: str = ""
+    unacceptable: bool = False  # An unpaired dev sentence that should score low.
 
     @property
     def sentences(self) -> tuple[str, ...]:
@@ -30,7 +40,9 @@ class Item:
 
     @cached_property
     def slots(self) -> tuple[str, ...]:
-        return tuple(slot for sentence in self.sentences for slot in slots_of(sentence))
+        """Its novel words, as names and blanks, with those of its context."""
+        texts = filter(None, (self.context, *self.sentences))
+        return tuple(slot for text in texts for slot in slots_of(text) if slot != FILLER)
 
     @property
     def names(self) -> set[str]:
@@ -38,39 +50,33 @@ class Item:
 
     @property
     def is_choice(self) -> bool:
-        """Whether the item asks which novel word fills its blank."""
-        return self.split in ("dev", "test") and not self.bad
+        return self.kind == "choice"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Contrast:
-    """Categories whose novel words are learned together and compete in one softmax."""
+    """Categories whose novel words are learned together and compete in one softmax.
+
+    In a study with learners, each learner has a copy with its own rows and the shared ones.
+    """
 
     name: str
     categories: tuple[str, ...]
-    word_of: Mapping[str, str]
-    items: tuple[Item, ...]
+    word_of: Mapping[str, str]  # The word that a blank stands for, in each category.
+    words: tuple[str, ...]  # The categories' own words, in their order, and then the others.
+    items: tuple[Item, ...] = ()
+    learner: str = ""
 
     def split(self, name: str) -> list[Item]:
         return self._splits.get(name, [])
 
     @cached_property
     def _splits(self) -> dict[str, list[Item]]:
-        splits: dict[str, list[Item]] = {}
-        for item in self.items:
-            splits.setdefault(item.split, []).append(item)
-        return splits
-
-    @cached_property
-    def words(self) -> tuple[str, ...]:
-        """The categories' own words, in the categories' order, then the other named words."""
-        own = list(self.word_of.values())
-        named = {name for item in self.split("train") for name in item.names}
-        return (*own, *sorted(named - {word.casefold() for word in own}))
+        return grouped(self.items, "split")
 
     @property
     def one_word_each(self) -> bool:
-        return len(self.word_of) == len(self.categories) > 1
+        return len(self.categories) > 1 and all(c in self.word_of for c in self.categories)
 
     def index(self, slot: str, category: str) -> int:
         """Which of `words` a slot holds, in a row of this category."""
@@ -84,6 +90,22 @@ class Contrast:
     def category_of(self, word: str) -> str:
         return next((c for c, own in self.word_of.items() if own == word), "")
 
+    @cached_property
+    def rows_by_learner(self) -> dict[str, list[Item]]:
+        """The shared rows are under the empty name."""
+        return grouped(self.items, "learner")
+
+    @cached_property
+    def learners(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(item.learner for item in self.split("train") if item.learner))
+
+
+def grouped(items: Iterable[Item], by: str) -> dict[str, list[Item]]:
+    groups: dict[str, list[Item]] = {}
+    for item in items:
+        groups.setdefault(getattr(item, by), []).append(item)
+    return groups
+
 
 class Exemplar(NamedTuple):
     category: str
@@ -91,18 +113,34 @@ class Exemplar(NamedTuple):
     is_lemma: bool | None
 
 
+class OrdinaryText(NamedTuple):
+    """Sentences without the novel words, in which their intrusion is measured."""
+
+    description: str
+    sentences: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Study:
     name: str
     credit: str
     settings: Settings
+    overridden: frozenset[str]  # The settings that the call gave, over those of the study file.
     items: tuple[Item, ...]
     contrasts: tuple[Contrast, ...]
     exemplars: tuple[Exemplar, ...]  # The most frequent first.
+    ordinary: OrdinaryText
     problems: tuple[Problem, ...]
 
     @cached_property
     def digest(self) -> str:
         return digest(
-            [(i.split, i.category, i.sentences, i.contrast, dict(i.extra)) for i in self.items]
+            [
+                (i.split, i.category, i.sentences, i.contrast, dict(i.extra), *[0] * i.unacceptable)
+                for i in self.items
+            ]
         )
+
+    @cached_property
+    def has_exposures(self) -> bool:
+        return any(item.split == "train" for item in self.items)

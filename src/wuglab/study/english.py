@@ -37,8 +37,13 @@ _TELLING = frozenset(
 )
 
 
+def language_code(language: str) -> str:
+    code = language.casefold().replace("_", "-").split("-")[0]
+    return "en" if code in ("eng", "english") else code
+
+
 def is_english(language: str | None, sentences: Sequence[str]) -> bool:
     """By the `language` setting. Without one, a third of the sentences must show it."""
     if language:
-        return language.casefold().replace("_", "-").split("-")[0] in ("en", "eng", "english")
+        return language_code(language) == "en"
     return 3 * sum(not _TELLING.isdisjoint(words_of(s)) for s in sentences) >= len(sentences)

@@ -5,6 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 BLANK = "___"
+FILLER = "_"  # Written `{_}`: a mask that is never scored or trained.
 _BLANKS = re.compile(r"[_＿]{3,}|\[ ?mask ?\]|< ?mask ?/?>", re.IGNORECASE)
 _NAME = r"[^\s{}\\]+"
 _MARKS = re.compile(r"\{\{|\}\}|(___)|\{(" + _NAME + r")\}")
@@ -28,7 +29,7 @@ _NEAR_MISSES = {
 
 class Parsed(NamedTuple):
     pieces: tuple[str, ...]  # The text around the slots.
-    slots: tuple[str, ...]  # What stands in each: `BLANK` or a word's name.
+    slots: tuple[str, ...]  # What stands in each: `BLANK`, `FILLER` or a word's name.
 
 
 def tidy(text: str) -> str:
@@ -71,11 +72,16 @@ def slots_of(sentence: str) -> tuple[str, ...]:
     return parse(sentence).slots
 
 
+def typed_slots(sentence: str) -> list[str]:
+    """In the letter case that they were typed in."""
+    return [match[1] or match[2] for match in _MARKS.finditer(sentence) if match[1] or match[2]]
+
+
 def fault_in(sentence: str) -> str:
     """What is wrong with a normalised sentence's markup, if anything."""
     if re.search(r"\\[A-Za-z]+\{(?!\{)", sentence):
         return "a LaTeX command. Take it out, or double its braces if the model should read them."
-    if any(not name.strip("_") for name in slots_of(sentence) if name != BLANK):
+    if re.search(r"(?<!\{)\{_{2,}\}", sentence):
         return "a blank in braces. Write ___, or a name such as {wug}."
     text = _MARKS.sub("x", sentence)
     return next((fault for mark, fault in _NEAR_MISSES.items() if re.search(mark, text)), "")

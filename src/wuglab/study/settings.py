@@ -1,5 +1,6 @@
 """Every choice that a run makes. docs/reference.md describes each one."""
 
+import os
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -9,11 +10,19 @@ from wuglab.errors import NOWHERE, Place, Problem, raise_fatal, suggest
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Amount = Annotated[float, Field(ge=0)]
-PATHS = ("exemplars", "init_file")
+Share = Annotated[float, Field(gt=0, le=1)]
+Rates = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=1)]
+Loss = Literal["slot", "sentence", "authors"]
+Init = Literal["mean", "gaussian", "words", "file", "analogy"]
+Score = Literal["slot", "sentence", "words"]
+RateUnit = Literal["spread", "absolute"]
+
+PATHS = ("exemplars", "init_file", "ordinary_text")
+MODEL_SETTINGS = ("model", "revision", "device", "dtype")
 
 
 class Settings(BaseModel):
-    """`None` means that the planner chooses, from the model and the study."""
+    """As the user gave them. `None` leaves the choice to the model and the study."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
@@ -22,9 +31,10 @@ class Settings(BaseModel):
     # The model
     model: str = "google-bert/bert-base-uncased"
     revision: str | None = None
+    label: str | None = None
     device: str = "auto"
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
-    batch_size: Count = 128
+    batch_size: Count | None = None
 
     # The stimuli
     contrasts: tuple[str, ...] = ()
@@ -32,49 +42,71 @@ class Settings(BaseModel):
     encoding: str | None = None
     test_set: Literal["different", "identical"] = "different"
     detokenize: bool | None = None
+    separator: str | None = None
+    learners: str | None = None
+    context: str | None = None
+    probe: str | None = None
+    human: str | None = None
+    by: tuple[str, ...] = ()
 
-    # Learning
+    # The start
     seeds: Count | None = None
-    first_seed: int = Field(0, ge=0)
-    steps: Count = 70
-    rates: tuple[Annotated[float, Field(gt=0)], ...] = Field((0.001, 0.01), min_length=1)
-    optimizer: Literal["adam", "sgd"] = "adam"
-    weight_decay: Amount = 0.0
-    loss: Literal["slot", "sentence", "authors"] | None = None
-    init: Literal["gaussian", "mean", "words", "file"] = "gaussian"
+    first_seed: int = Field(default=0, ge=0)
+    init: Init | None = None
     init_noise: Amount | None = None
     init_words: tuple[str, ...] | dict[str, tuple[str, ...]] = ()
     init_file: str | None = None
     output_bias: Literal["mean"] | float = "mean"
+
+    # Training
+    steps: Count = 70
+    rates: Rates | None = None
+    rate_unit: RateUnit | None = None
+    optimizer: Literal["adam", "sgd"] = "adam"
+    weight_decay: Amount = 0.0
+    loss: Loss | None = None
+    guard: bool | None = None
+    stop_probability: Share = 0.5
+    intrusion_limit: Share = 0.0005
+    ordinary_text: str | None = None
     selection: Literal["dev", "last"] = "dev"
     dev_every: Count | None = None
     dev_items: Count | None = None
+    trajectories: bool | None = None
     path: Literal["auto", "full"] = "auto"
 
     # Testing
-    score: Literal["slot", "sentence"] | None = None
+    score: Score | None = None
+    other_words: Literal["visible", "masked"] = "visible"
     per_token: bool = False
     ties: Literal["chance", "wrong"] = "chance"
-    in_context: bool = False
-    confidence: float = Field(0.95, gt=0.5, lt=1)
-    resamples: int = Field(2000, ge=100, le=100_000)
+    confidence: float = Field(default=0.95, gt=0.5, lt=1)
+    resamples: int = Field(default=2000, ge=100, le=100_000)
 
-    # Exemplars and analyses
+    # Other conditions, and analyses
+    in_context: bool = False
+    analogy: bool | None = None
+    analogy_words: Count | None = None
     exemplars: str | None = None
-    n_exemplars: int = Field(500, ge=3)
+    n_exemplars: int = Field(default=500, ge=3)
     exemplar_order: Literal["frequent", "random"] = "frequent"
     exemplar_forms: Literal["forms", "lemmas"] = "forms"
     region_dims: Count = 2
     movement_axis: Literal["between", "toward"] = "between"
     paper_only: bool = False
     controls: bool | None = None
-    robustness: bool = True
+    null_draws: Count | None = None
+    random_plane: Literal["matched", "projected"] = "matched"
+    robustness: bool | None = None
     exposure_sets: Count = 100
     exposure_seeds: Count = 3
+    layers: bool = False
 
-    @field_validator("rates", "contrasts", "init_words", mode="before")
+    @field_validator("rates", "contrasts", "init_words", "by", mode="before")
     @classmethod
     def _as_list(cls, value: Any, info: Any) -> Any:
+        if value is None:
+            return None
         if isinstance(value, dict):
             return {str(k).casefold(): [v] if isinstance(v, str) else v for k, v in value.items()}
         values = list(value) if isinstance(value, list | tuple) else [value]
@@ -84,12 +116,38 @@ class Settings(BaseModel):
 
     @field_validator("rates")
     @classmethod
-    def _ascending(cls, rates: tuple[float, ...]) -> tuple[float, ...]:
-        return tuple(sorted(set(rates)))
+    def _ascending(cls, rates: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        return rates and tuple(sorted(set(rates)))
+
+    def shareable(self) -> dict[str, Any]:
+        """As JSON, with each file's name in place of its path."""
+        values = self.model_dump(mode="json")
+        return values | {key: os.path.basename(values[key]) for key in PATHS if values[key]}
+
+
+class Resolved(Settings):
+    """With every choice made."""
+
+    label: str
+    detokenize: bool
+    seeds: Count
+    init: Init
+    init_noise: Amount
+    rates: Rates
+    rate_unit: RateUnit
+    loss: Loss
+    guard: bool
+    dev_every: Count
+    trajectories: bool
+    score: Score
+    analogy: bool
+    controls: bool
+    null_draws: Count
+    robustness: bool
 
     @property
-    def seed_numbers(self) -> range:
-        return range(self.first_seed, self.first_seed + (self.seeds or 0))
+    def seed_numbers(self) -> tuple[int, ...]:
+        return tuple(range(self.first_seed, self.first_seed + self.seeds))
 
 
 def parse_settings(
@@ -104,6 +162,8 @@ def parse_settings(
             key = str(found["loc"][0])
             if key == "trust_remote_code":
                 text = "a study cannot turn on remote code. Pass --trust-remote-code yourself."
+            elif key in ("conditions", "analyses"):
+                text = f"a study file runs no code. Pass {key}= to wuglab.run in Python."
             elif found["type"] == "extra_forbidden":
                 text = f"unknown setting '{key}'. {suggest(key, [*Settings.model_fields, *also])}"
             else:

@@ -1,72 +1,118 @@
 """Items from a table of stimuli."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from wuglab.errors import InputError, Place, Problem, any_fatal, note, suggest
-from wuglab.study import markup
-from wuglab.study.design import Item
+import pandas as pd
+
+from wuglab.errors import InputError, Place, Problem, any_fatal, note
+from wuglab.study.columns import find_column
+from wuglab.study.design import Item, Kind
 from wuglab.study.markup import BLANK, normalise, slots_of
+from wuglab.study.rows import MASK_OR_WORD, usable
+from wuglab.study.settings import Settings
 from wuglab.study.tables.layout import Layout
 from wuglab.study.tables.reading import FRAME, Table, read_table
-from wuglab.study.tables.values import without_missing
+from wuglab.study.tables.values import MISSING, without_missing
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-MAX_CHARACTERS = 5000
-SPLITS = ("train", "dev", "test", "spare")
 _OTHER_SPLITS = {
     **dict.fromkeys(["training", "exposure", "exposures"], "train"),
     **dict.fromkeys(["validation", "valid", "val", "development"], "dev"),
-    **dict.fromkeys(["testing"], "test"),
+    "testing": "test",
 }
-LAYOUT = Layout((("split",), ("category",), ("sentence", "good")), ("bad", "contrast"))
+LAYOUT = Layout((("split",), ("sentence", "good")), ("category", "bad", "contrast"))
 _CLOSED = re.compile(r"[.!?。！？؟।…][\"'”’»)]*$")
+_SPELLED_MASK = re.compile(r"[\[<] ?mask", re.IGNORECASE)
 
 
 def read_stimuli(
-    source: "Path | pd.DataFrame", encoding: str | None, problems: list[Problem]
+    source: Path | pd.DataFrame, settings: Settings, problems: list[Problem]
 ) -> list[Item]:
-    table = read_table(source, LAYOUT, encoding, problems)
+    path = source if isinstance(source, Path) else FRAME
+    table = read_table(source, LAYOUT, settings.encoding, problems)
     if not table.places and not any_fatal(problems):
-        path = source if isinstance(source, Path) else FRAME
         raise InputError(f"{path}: no rows under the header. Add your sentences.")
-    table = _with_ratings_apart(table)
-    problems += _cut_sentences(table)
-    categories = _categories(table, problems)
-    labels = without_missing(table.column("contrast"))
-    plains, goods, bads = (without_missing(table.column(n)) for n in ("sentence", "good", "bad"))
-    items = []
-    for row, place in enumerate(table.places):
-        split, typed = table.known["split"][row].casefold(), plains[row] or goods[row]
-        item = Item(
-            number=row + 1,
-            split=_OTHER_SPLITS.get(split, split),
-            category=categories[row],
-            sentence=normalise(typed),
-            bad=normalise(bads[row]),
-            contrast=labels[row],
-            extra={name: column[row] for name, column in table.own.items()},
-            where=place,
+    items = items_of(table, settings, problems)
+    if "category" not in table.known and any(item.is_choice for item in items):
+        raise InputError(
+            f"{path}: no column headed 'category', which a blank in a dev or test row needs, "
+            "since it is a choice among the categories' words. To score one word, name it: {wug}."
         )
-        if plains[row] and goods[row] and plains[row] != goods[row]:
-            problems.append(Problem(place, "both sentence and good are filled. Keep one."))
-        if goods[row] and not plains[row] and item.is_choice and BLANK not in item.slots:
-            problems.append(Problem(place, "a good sentence with no bad one. Add it."))
-        if item.names and not item.is_choice and re.search(r"(?i)[\[<] ?mask", typed):
-            problems.append(Problem(place, MASK_OR_WORD))
-        items.append(item)
     return usable(items, problems)
 
 
-MASK_OR_WORD = (
-    "a blank beside a named word. Is the blank one more novel word, or only a filler? "
-    "Give a novel word a name, as in {wug}. Put a real word in place of a filler."
-)
+def items_of(table: Table, settings: Settings, problems: list[Problem]) -> list[Item]:
+    """Each column's meaning is decided here, once for all its rows."""
+    table = _with_ratings_apart(table)
+    problems += _cut_sentences(table)
+    splits = [_OTHER_SPLITS.get(s.casefold(), s.casefold()) for s in table.column("split")]
+    categories = _categories(table, problems)
+    labels = without_missing(table.column("contrast"))
+    plains, goods, bads = (without_missing(table.column(n)) for n in ("sentence", "good", "bad"))
+    learners = _learners(table, settings.learners, splits, categories)
+    contexts = _named_column(table, settings.context, "context")
+    probes = _named_column(table, settings.probe, "probe")
+    items = []
+    for row, place in enumerate(table.places):
+        typed = plains[row] or goods[row]
+        sentence, bad = normalise(typed), normalise(bads[row])
+        unacceptable = splits[row] == "dev" and bool(bad) and not sentence
+        if unacceptable:
+            sentence, bad = bad, ""
+        item = Item(
+            number=row + 1,
+            split=splits[row],
+            kind=_kind(splits[row], sentence, bad, probes[row], unacceptable),
+            category=categories[row],
+            sentence=sentence,
+            bad=bad,
+            contrast=labels[row],
+            extra={name: column[row] for name, column in table.own.items()},
+            where=place,
+            learner=learners[row],
+            context=normalise(contexts[row]),
+            probe=probes[row],
+            unacceptable=unacceptable,
+        )
+        if plains[row] and goods[row] and plains[row] != goods[row]:
+            problems.append(Problem(place, "both sentence and good are filled. Keep one."))
+        if item.names and not item.is_choice and _SPELLED_MASK.search(typed):
+            problems.append(Problem(place, MASK_OR_WORD))
+        items.append(item)
+    if any(item.kind == "pair" and item.split == "test" for item in items):
+        alone = (i for i in items if i.kind == "unpaired" and goods[i.number - 1])
+        text = "a good sentence with no bad one. Add it."
+        problems += [Problem(item.where, text) for item in alone if item.split == "test"]
+    return items
+
+
+def _kind(split: str, sentence: str, bad: str, probe: str, unacceptable: bool) -> Kind:
+    if split in ("train", "spare"):
+        return "exposure"
+    if probe or bad:
+        return "probe" if probe else "pair"
+    return "choice" if BLANK in slots_of(sentence) and not unacceptable else "unpaired"
+
+
+def _named_column(table: Table, typed: str | None, setting: str) -> list[str]:
+    if typed is None:
+        return [""] * len(table.places)
+    cells = without_missing(table.own[find_column(typed, table.own, setting)])
+    if table.places and not any(cells):
+        raise InputError(f"{setting} would have no effect: the column '{typed}' is empty.")
+    return cells
+
+
+def _learners(
+    table: Table, typed: str | None, splits: list[str], categories: list[str]
+) -> list[str]:
+    if typed and "train" not in splits:
+        raise InputError("learners would have no effect: the study has no train rows.")
+    if typed == "each":
+        return [str(row) if split == "train" else "" for row, split in enumerate(splits, 1)]
+    return categories if typed == "category" else _named_column(table, typed, "learners")
 
 
 def _with_ratings_apart(table: Table) -> Table:
@@ -102,8 +148,15 @@ def _cut_sentences(table: Table) -> Iterator[Problem]:
 def _categories(table: Table, problems: list[Problem]) -> list[str]:
     """Letter case makes no difference. A plain word is written in lower case, and a name with
     symbols as it was first typed."""
+    cells = table.column("category")
+    taught = zip(cells, table.column("split"), strict=True)
+    # `NA` is a category's name only if it has an exposure, and there are other categories.
+    if set(cells) <= {MISSING, ""} or not any(
+        c == MISSING and s.lower() == "train" for c, s in taught
+    ):
+        cells = without_missing(cells)
     spellings: dict[str, dict[str, Place]] = {}
-    for typed, place in zip(table.column("category"), table.places, strict=True):
+    for typed, place in zip(cells, table.places, strict=True):
         spellings.setdefault(typed.casefold(), {}).setdefault(typed, place)
     names = {}
     for key, places in spellings.items():
@@ -113,62 +166,4 @@ def _categories(table: Table, problems: list[Problem]) -> list[str]:
             listed = " and ".join(map(repr, places))
             text = f"{listed} are read as one category. If they are two, rename one."
             problems.append(note(text, places[others[0]]))
-    return [names[typed.casefold()] for typed in table.column("category")]
-
-
-def usable(items: Sequence[Item], problems: list[Problem]) -> list[Item]:
-    """Report each faulty row.
-
-    A row with a faulty sentence stays, emptied, so that its category is not also reported
-    as lacking an exposure.
-    """
-    kept = []
-    for item in items:
-        labels, sentences = list(_label_faults(item)), list(_sentence_faults(item))
-        problems += labels + sentences
-        if not labels:
-            kept.append(replace(item, sentence="", bad="") if sentences else item)
-    return kept
-
-
-def _label_faults(item: Item) -> Iterator[Problem]:
-    if item.split not in SPLITS:
-        typed = item.split[:60]
-        yield Problem(item.where, f"the split is '{typed}'. {suggest(typed, SPLITS)}")
-    if not item.category:
-        yield Problem(item.where, "the category is empty. Fill it in on every row.")
-
-
-def _sentence_faults(item: Item) -> Iterator[Problem]:
-    if item.bad and item.split in ("train", "spare"):
-        text = "an exposure has a bad sentence. Empty that cell: only dev and test rows are pairs."
-        yield Problem(item.where, text)
-    if item.bad and item.bad == item.sentence:
-        yield Problem(item.where, "the good and the bad sentence are the same. Change one.")
-    for sentence in item.sentences:
-        lacks_blank = BLANK in item.slots and not slots_of(sentence)
-        needs_blank = item.is_choice or not item.slots or lacks_blank
-        if text := text_fault(sentence) or _blank_fault(sentence, needs_blank):
-            yield Problem(item.where, text, detail=sentence and f'"{sentence[:80]}"')
-
-
-def text_fault(sentence: str) -> str:
-    """What is wrong with a normalised sentence, whatever it is used for."""
-    if len(sentence) > MAX_CHARACTERS:
-        return (
-            f"the sentence is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it."
-        )
-    if not sentence:
-        return "the sentence is empty. Fill it in, or delete the row."
-    if "\ufffd" in sentence:
-        return "a letter was lost when the file was converted (\ufffd). Type it again."
-    return (fault := markup.fault_in(sentence)) and f"the sentence holds {fault}"
-
-
-def _blank_fault(sentence: str, needs_blank: bool) -> str:
-    blanks = slots_of(sentence).count(BLANK)
-    if blanks > 1:
-        return f"{blanks} blanks. Keep one ___, and name any other novel word, as in {{wug}}."
-    if needs_blank and not blanks:
-        return "no blank in the sentence. Write ___ where the novel word goes."
-    return ""
+    return [names[typed.casefold()] for typed in cells]

@@ -1,24 +1,32 @@
 """`wuglab sweep`: find what is missing, run it, and join the results."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from wuglab import files
 from wuglab.errors import InputError, raise_fatal
+from wuglab.models import hub
+from wuglab.models.spec import ModelSpec
 from wuglab.progress import Progress
-from wuglab.report.methods import methods
+from wuglab.report.publish import publish
 from wuglab.results import tables
-from wuglab.results.folder import claimed
-from wuglab.results.manifest import NAME, identity_of, read_manifest, study_record, write_manifest
+from wuglab.results.folder import claimed, set_aside
+from wuglab.results.identity import identity_of, study_record
+from wuglab.results.manifest import write_manifest
 from wuglab.results.stored import Results
+from wuglab.runner import Request
 from wuglab.seeding import digest
 from wuglab.study.loading import DEFAULT_STUDY, Source, load_study
-from wuglab.study.versions import ModelVersion, model_versions
-from wuglab.sweeps.jobs import Cluster, Task, run_tasks
-
-_RESOLVED = ("controls", "robustness")  # A run turns these off where they do not apply.
+from wuglab.study.versions import model_versions
+from wuglab.sweeps.local import run_locally
+from wuglab.sweeps.members import Member, completed, equal_weights, members_of
+from wuglab.sweeps.slurm import Cluster, memory_for, run_on_slurm
+from wuglab.sweeps.task import Task
 
 
 def sweep(
@@ -26,98 +34,123 @@ def sweep(
     *,
     models: Sequence[str] = (),
     revisions: Sequence[str] = (),
-    output: Source | None = None,
+    output: str | os.PathLike[str] | None = None,
     cluster: Cluster | None = None,
     jobs: int | None = None,
+    shards: int = 1,
     trust_remote_code: bool = False,
     quiet: bool = False,
     **settings: Any,
 ) -> Results:
     """Run a study on each model at each revision, and return the joined results.
 
-    With `cluster` the jobs go to SLURM. `jobs` is how many run at once. A failed model does not
-    stop the rest: `Results.failed` has its error. Models from earlier calls stay in the folder.
+    With `cluster` the jobs go to SLURM. `jobs` is how many run at once. `shards` splits each
+    model's learners over that many jobs. A failed model does not stop the rest: `Results.failed`
+    has its error. Models from earlier calls stay in the folder.
     """
-    from wuglab.report.publish import publish
-
+    for one, several in (("model", models), ("revision", revisions)):
+        if settings.get(one) and several:
+            raise InputError(f"{one} would have no effect beside {one}s. List it there.")
     read = load_study(study, settings)
     raise_fatal(read.problems)
-    wanted = model_versions(read.settings, models, revisions)
+    if shards < 1 or (shards > 1 and not read.settings.learners):
+        raise InputError(
+            "shards splits a study's learners over jobs. It needs `learners`, and 1 or more."
+        )
+    versions = model_versions(read.settings, models, revisions)
+    specs = [ModelSpec(name, revision, dtype=read.settings.dtype) for name, revision in versions]
     identity = identity_of(read, read.settings)
-    del identity["model"], identity["revision"]
-    name = files.slug(f"{read.name}-sweep-{digest([identity, wanted])[:8]}")
-    folder = Path("results", name) if output is None else Path(output).expanduser()
+    del identity["model"], identity["revision"], identity["label"]
+    name = files.slug(f"{read.name}-sweep-{digest([identity, versions])[:8]}")
+    folder = Path("results", name) if output is None else files.user_path(output)
     manifest: dict[str, Any] = {
         "kind": "sweep",
         "study": study_record(read),
-        "settings": read.settings.model_dump(mode="json"),
+        "settings": read.settings.shareable() | {"model": None},
         "identity": identity,
         "runs": [],
     }
     progress = Progress(quiet)
     with claimed(folder, manifest) as stored:
-        earlier = [
-            ModelVersion(r["model"], r["revision"]) for r in stored["runs"] if not r["error"]
-        ]
-        missing = [version for version in wanted if not _is_current(folder, version)]
+        if stored["complete"]:
+            set_aside(Results(folder, stored).damaged_files())
         write_manifest(folder, stored, complete=False)
-        progress.say(f"{len(missing)} of {len(wanted)} models to run. Logs: {folder / 'logs'}")
-        common = settings | {"trust_remote_code": trust_remote_code}
-        tasks = [
-            Task(
-                os.fspath(study),
-                common | version._asdict() | {"output": folder.absolute() / _place(version)},
-            )
-            for version in missing
+        members = members_of(specs, stored["runs"], read.settings.label)
+        missing = [member for member in members if not member.is_current(folder, stored["runs"])]
+        progress.say(f"{len(missing)} of {len(members)} models to run. Logs: {folder / 'logs'}")
+        source = study if isinstance(study, pd.DataFrame) else os.fspath(study)
+        request = Request(source, settings, trust_remote_code=trust_remote_code, in_sweep=True)
+        errors = _Jobs(request, folder.absolute(), cluster, jobs, progress).run(missing, shards)
+        places = {member.place for member in members}
+        records = [
+            own for own in stored["runs"] if not own["error"] and own["folder"] not in places
         ]
-        errors = {}
-        for number, error in run_tasks(tasks, folder.absolute() / "logs", cluster, jobs):
-            errors[missing[number]] = error
-            progress.say(f"{missing[number]}: {f'failed: {error}' if error else 'finished'}")
-        versions = dict.fromkeys([*(v for v in earlier if v not in wanted), *wanted])
-        manifest["runs"] = [
-            _record(folder, version, errors.get(version, "")) for version in versions
-        ]
-        finished = [folder / run["folder"] for run in manifest["runs"] if not run["error"]]
-        if not finished:
-            raise InputError(
-                "\n  ".join(["every model failed", *(f"{v}: {e}" for v, e in errors.items())])
-            )
-        for table in tables.COLUMNS:
-            with files.replacing(folder / f"{table}.csv") as scratch:
-                tables.join_files([place / f"{table}.csv" for place in finished], scratch)
-        publish(Results(folder, manifest))
+        records += [member.record(errors.get(member, "")) for member in members]
+        checked = [completed(record, folder, identity) for record in records]
+        runs = [(record, results) for record, results in checked if results]
+        if not runs:
+            said = (f"{member.label}: {error}" for member, error in errors.items())
+            raise InputError("\n  ".join(["every model failed", *said]))
+        manifest |= {"runs": [record for record, _ in checked], "notes": list(equal_weights(runs))}
+        for text in manifest["notes"]:
+            progress.say(f"Note: {text}")
+        manifest |= {"tables": dict(_joined(folder, [results for _, results in runs])), "files": {}}
+        publish(Results(folder, manifest), progress)
         return Results(folder, write_manifest(folder, manifest, complete=True))
 
 
-def _place(version: ModelVersion) -> str:
-    return f"runs/{files.slug(str(version))}-{digest(version)[:6]}"
+def _joined(folder: Path, runs: Sequence[Results]) -> Iterator[tuple[str, tables.Description]]:
+    for name in runs[0].manifest["tables"]:
+        sources = [(run.path / f"{name}.csv", run.manifest["tables"][name]) for run in runs]
+        yield name, tables.join_tables(folder / f"{name}.csv", sources)
 
 
-def _is_current(folder: Path, version: ModelVersion) -> bool:
-    """Finished, and not older than its model's folder. If older, the job compares the weights."""
-    place = folder / _place(version)
-    if not (read_manifest(place) or {}).get("complete"):
-        return False
-    finished = (place / NAME).stat().st_mtime
-    return all(
-        path.stat().st_ctime <= finished for path in Path(version.model).expanduser().glob("*")
-    )
+@dataclass(frozen=True)
+class _Jobs:
+    request: Request
+    folder: Path
+    cluster: Cluster | None
+    at_once: int | None
+    progress: Progress
 
+    def run(self, members: Sequence[Member], shards: int) -> Mapping[Member, str]:
+        """Each member's error. Shards leave their learners in the member's folder, and one more
+        job then joins them."""
+        errors: dict[Member, str] = {}
+        parts = [(member, (n, shards)) for member in members for n in range(shards) if shards > 1]
+        for (member, (number, _)), error in self._dispatch(parts):
+            self._say(f"{member.label}, shard {number + 1} of {shards}", error)
+            errors[member] = errors.get(member) or error
+        for (member, _), error in self._dispatch([(m, None) for m in members if not errors.get(m)]):
+            self._say(member.label, error)
+            errors[member] = error
+        return errors
 
-def _record(folder: Path, version: ModelVersion, error: str) -> dict[str, Any]:
-    """A model's entry in the manifest. A run that was made with other stimuli is an error."""
-    record = {**version._asdict(), "label": str(version), "folder": _place(version), "error": error}
-    own, ours = read_manifest(folder / _place(version)), read_manifest(folder)
-    if error or not own or not own["complete"]:
-        return record | {"error": error or "its results are missing. Run the sweep again."}
-    assert ours is not None
-    if any(
-        own["identity"][key] != value
-        for key, value in ours["identity"].items()
-        if value is not None and key not in _RESOLVED
-    ):
-        return record | {
-            "error": f"the study changed while it waited. Delete {folder / _place(version)}."
-        }
-    return record | {"methods": methods(own), "left_out": own["left_out"]}
+    def _say(self, what: str, error: str) -> None:
+        self.progress.say(f"{what}: {f'failed: {error}' if error else 'finished'}")
+
+    def _dispatch(self, parts: Sequence[tuple[Member, Any]]) -> Iterator[tuple[Any, str]]:
+        tasks = []
+        for member, shard in parts:
+            own = {"revision": member.spec.revision, "label": member.name}
+            settings = {k: v for k, v in self.request.settings.items() if k != "model"} | own
+            request = replace(self.request, settings=settings, model=member.spec.name, shard=shard)
+            tasks.append(Task(request, self.folder / member.place))
+        logs = self.folder / "logs"
+        if self.cluster and tasks:
+            outcomes = run_on_slurm(tasks, logs, self._sized(self.cluster, parts), self.at_once)
+        else:
+            outcomes = run_locally(tasks, logs, self.at_once or 1)
+        return ((parts[number], error) for number, error in outcomes)
+
+    def _sized(self, cluster: Cluster, parts: Sequence[tuple[Member, Any]]) -> Cluster:
+        if cluster.memory_gb:
+            return cluster
+        sizes = {member.label: hub.weight_bytes(member.spec) for member, _ in parts}
+        memory = memory_for(max(size or 0 for size in sizes.values()))
+        for label in (label for label, size in sizes.items() if size is None):
+            self.progress.say(
+                f"Note: {label} is not downloaded, so its size is unknown. Each job asks for "
+                f"{memory} GB. Run `wuglab download` first, or pass --memory."
+            )
+        return replace(cluster, memory_gb=memory)

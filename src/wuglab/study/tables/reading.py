@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from wuglab import files
 from wuglab.csvs import from_cell
@@ -11,9 +12,6 @@ from wuglab.errors import InputError, Place, Problem
 from wuglab.study.markup import garbled, tidy
 from wuglab.study.tables.delimited import text_lines
 from wuglab.study.tables.layout import MAX_MB, Layout, Line, require_few_rows
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FRAME = Path("the DataFrame")
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -32,7 +30,7 @@ class Table:
 
 
 def read_table(
-    source: "Path | pd.DataFrame", layout: Layout, encoding: str | None, problems: list[Problem]
+    source: Path | pd.DataFrame, layout: Layout, encoding: str | None, problems: list[Problem]
 ) -> Table:
     """A row that cannot be read is added to `problems`."""
     if not isinstance(source, Path):
@@ -48,7 +46,7 @@ def read_table(
     return _table(source, lines, layout, problems)
 
 
-def _frame_lines(frame: "pd.DataFrame", layout: Layout) -> list[Line]:
+def _frame_lines(frame: pd.DataFrame, layout: Layout) -> list[Line]:
     header = list(map(str, frame.columns))
     if missing := layout.missing(header):
         raise InputError(f"{FRAME} has no column {' or '.join(map(repr, missing))}. Add it.")

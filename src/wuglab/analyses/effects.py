@@ -1,0 +1,223 @@
+"""Results by the user's own columns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from wuglab.analyses.accuracy import comparison_grid
+from wuglab.analyses.base import Analysis
+from wuglab.analyses.verdicts import bounds, gains, level, share_of, verdict
+from wuglab.errors import NOWHERE, InputError, Problem
+from wuglab.report import drawing
+from wuglab.report.numbers import interval, number
+from wuglab.report.sections import Finding, Grid, Plot, Section
+from wuglab.statistics import ACCURACY
+from wuglab.study.columns import OwnColumns
+from wuglab.study.overlap import dev_like_test
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from wuglab.experiment.cell import Cell
+    from wuglab.experiment.sample import Sample
+    from wuglab.results.stored import Results
+    from wuglab.study.design import Study
+    from wuglab.study.settings import Resolved
+
+OUTCOMES = {
+    "accuracy": "Accuracy",
+    "margin": "Margin (nats)",
+    "logprob": "Log-probability (nats)",
+    "similarity": "Similarity",
+}
+ALL, CROSSED = "all", " × "
+_MOST_LEVELS = 32  # In a figure or a printed table. effects.csv has them all.
+_SHOWN_CONDITIONS = 4
+
+
+@dataclass(frozen=True)
+class Effects(Analysis):
+    by: tuple[str, ...] = ()
+
+    columns = {"effects": "condition by level outcome mean ci_low ci_high n_items n_learners"}
+
+    @classmethod
+    def from_settings(cls, settings: "Resolved") -> Self:
+        return cls(settings.by)
+
+    def methods(self) -> str:
+        return f"Results are also given for each level of {', '.join(self.by)}." * bool(self.by)
+
+    def check(self, study: "Study") -> Iterator[Problem]:
+        try:
+            factors = [OwnColumns(study).factor(typed, "by") for typed in self.by]
+        except InputError as error:
+            yield Problem(NOWHERE, str(error))
+            return
+        for typed, factor in zip(self.by, factors, strict=True):
+            if not OwnColumns(study).is_filled(factor):
+                yield Problem(
+                    NOWHERE, f"by would have no effect: no test or train row fills '{typed}'."
+                )
+        typed_names = [typed for typed, name in OwnColumns(study).names.items() if name in factors]
+        for contrast in study.contrasts if study.settings.selection == "dev" else ():
+            yield from dev_like_test(contrast, typed_names)
+
+    def applies(self, cell: "Cell") -> bool:
+        return bool(self.by or cell.learner) or any(
+            i.kind in ("unpaired", "probe") for i in cell.items("test")
+        )
+
+    def pooled(self, sample: "Sample") -> Mapping[str, pd.DataFrame]:
+        factors = [sample.columns.factor(typed, "by") for typed in self.by]
+        crossings = [[factor] for factor in factors] + ([factors] if factors[1:] else [])
+        groups: list[tuple[str, dict[str, str], np.ndarray]] = [(ALL, {}, np.ones(len(sample.item_of), bool))]
+        groups += [
+            (CROSSED.join(own), *level) for own in crossings for level in levels(sample, own)
+        ]
+        measures = dict.fromkeys([*sample.measures, *["logprob"] * ("margin" in sample.measures)])
+        ours = self.columns["effects"].split()
+        rows = []
+        for condition, measure in ((c, m) for c in sample.conditions for m in measures):
+            values = sample.values(condition, measure)
+            for by, level_of, where in groups:
+                if (scored := where & ~np.isnan(values[0])).any():
+                    found = sample.estimator.mean(
+                        values, ACCURACY if measure == "correct" else None, where
+                    )
+                    rows.append(
+                        {
+                            "condition": condition,
+                            "by": by,
+                            "level": CROSSED.join(level_of.values()) or ALL,
+                            "outcome": "accuracy" if measure == "correct" else measure,
+                            "mean": found.value,
+                            **bounds(found),
+                            "n_items": len(np.unique(sample.item_of[scored])),
+                            "n_learners": len(np.unique(sample.learner_of[scored])),
+                            **{"user_" * (f in ours) + f: level_of.get(f, "") for f in factors},
+                        }
+                    )
+        return {"effects": pd.DataFrame(rows)}
+
+    def section(self, results: "Results") -> Section | None:
+        if not (grids := effect_grids(results)):
+            return None
+        table = _capped(main_effects(results))
+        outcome, several = table["outcome"].iloc[0], table["contrast"].nunique() > 1
+        table = table[(table["by"] != ALL) | (table["by"].nunique() == 1)]
+        names = table["level"] + ("  (" + table["by"] + ")").where(_repeated_levels(table), "")
+        table = table.assign(name=names.where(table["by"] != ALL, ALL))
+
+        def draw(ax: "Axes", rows: pd.DataFrame) -> None:
+            drawing.dot_rows(ax, rows, "mean", "name", list(table["name"].unique()), by="condition")
+            ax.set_xlabel(OUTCOMES[outcome])
+
+        height = 0.3 + min(0.24 * table["name"].nunique(), 8)
+        caption = f"{OUTCOMES[outcome]} at each level, with its interval."
+        plot = Plot("effects", caption, draw, table, "contrast" if several else None, height)
+        tables = grids if outcome == "accuracy" else [*grids, comparison_grid(results)]
+        title = "By your columns" if results.manifest["settings"]["by"] else "Outcomes"
+        return Section(title, "", list(_findings(results)), [plot], tables)
+
+
+def levels(sample: "Sample", factors: list[str]) -> Iterator[tuple[dict[str, str], np.ndarray]]:
+    """Each combination of the factors' values that some score has, and which scores have it."""
+    rows = sample.rows[factors]
+    for values, places in rows.groupby(factors, observed=True).indices.items():
+        values = values if isinstance(values, tuple) else (values,)
+        texts = [f"{v:g}" if isinstance(v, float) else str(v) for v in values]
+        if not {"", "NA"} & set(texts):
+            where = np.zeros(len(rows), bool)
+            where[places] = True
+            yield dict(zip(factors, texts, strict=True)), where
+
+
+def _repeated_levels(table: pd.DataFrame) -> pd.Series:
+    """A level needs its column's name where there are several columns."""
+    return pd.Series(table["by"].nunique() > 1, table.index) & ~table["by"].str.contains(CROSSED)
+
+
+def main_effects(results: "Results") -> pd.DataFrame:
+    """The rows of the study's main outcome, in its main conditions."""
+    table = results.effects
+    table = table[table["outcome"] == table["outcome"].iloc[0]]
+    if "conditions" not in results.manifest:
+        return table
+    asked = [own["name"] for own in results.manifest["conditions"] if own["question"] != ""]
+    return table[table["condition"].isin(["untrained", *asked[: _SHOWN_CONDITIONS - 1]])]
+
+
+def _capped(table: pd.DataFrame) -> pd.DataFrame:
+    counts = table.groupby("by")["level"].transform("nunique")
+    return table[counts <= _MOST_LEVELS]
+
+
+def effect_grids(results: "Results") -> list[Grid]:
+    if not results.has("effects"):
+        return []
+    grids, conditions = [], list(main_effects(results)["condition"].unique())
+    table = results.effects[results.effects["condition"].isin(conditions)]
+    keys = ["contrast"] * (table["contrast"].nunique() > 1) + ["by", "level"]
+    for place, (outcome, own) in enumerate(table.groupby("outcome", sort=False)):
+        if outcome == "accuracy" and (own["by"] == ALL).all():
+            return []  # The table of accuracy has said it.
+        rows: dict[tuple[str, ...], dict[str, str]] = {}
+        for row in _capped(own).itertuples():
+            cell = interval(
+                row.mean, row.ci_low, row.ci_high, digits=3 if outcome == "similarity" else 2
+            )
+            rows.setdefault(tuple(getattr(row, key) for key in keys), {})[row.condition] = cell
+        body = [
+            [*labels, *(cells.get(c, "") for c in conditions)] for labels, cells in rows.items()
+        ]
+        per_token = " per token" * (
+            results.manifest["settings"]["per_token"] and outcome in ("logprob", "margin")
+        )
+        caption = f"{OUTCOMES[str(outcome)]}{per_token}, with {level(results)} intervals."
+        if len(_capped(own)) < len(own):
+            caption += f" Columns with more than {_MOST_LEVELS} levels are in effects.csv alone."
+        name = "effects" if not place else f"effects_{outcome}"
+        grids.append(Grid(name, caption, [*keys, *conditions], body, len(keys), folded=place > 0))
+    return grids
+
+
+def _findings(results: "Results") -> Iterator[Finding]:
+    table = main_effects(results)
+    outcome = table["outcome"].iloc[0]
+    if outcome == "logprob" and len(gained := gains(results, "trained", "untrained")):
+        yield Finding(
+            "Does training make the test sentences more probable?",
+            f"{verdict(gained['holds'], gained['difference'] <= 0)} The change is "
+            f"{number(gained['difference'].mean(), signed=True)} nats, and a reliable gain in "
+            f"{share_of(gained['holds'])}. A word that merely became more frequent would gain too, "
+            "so the differences between levels say more.",
+        )
+    main = table[
+        table["condition"] == ("trained" if "trained" in set(table["condition"]) else "untrained")
+    ]
+    for by, own in main[main["by"] != ALL].groupby("by", sort=False):
+        if CROSSED not in str(by) and own["level"].nunique() > 1 and outcome != "similarity":
+            yield Finding(f"How do the results differ by {by}?", _range(own, table, outcome))
+
+
+def _range(own: pd.DataFrame, table: pd.DataFrame, outcome: str) -> str:
+    """A description, and no test: the extremes were picked after looking."""
+    means = own.groupby("level")["mean"].mean()
+    low, high = means.idxmin(), means.idxmax()
+
+    def said(level: Any) -> str:
+        rows = own[own["level"] == level]
+        first = rows.iloc[0]
+        alone = interval(first["mean"], first["ci_low"], first["ci_high"])
+        return f"{alone if len(rows) == 1 else number(means[level])} for {level}"
+
+    text = f"{OUTCOMES[outcome].partition(' (')[0]} runs from {said(low)} to {said(high)}."
+    start = table[(table["condition"] == "untrained") & (table["by"] == own["by"].iloc[0])]
+    if own["condition"].iloc[0] == "trained" and not own["by"].iloc[0].startswith("exposure_"):
+        before = start.groupby("level")["mean"].mean()
+        text += f" Before training they were {number(before[low])} and {number(before[high])}."
+    return f"{text} This describes the levels, and is not a test between them."

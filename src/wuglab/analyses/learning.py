@@ -1,0 +1,124 @@
+"""Each step of training."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from wuglab.analyses.base import Analysis, Tables
+from wuglab.report.sections import Plot, Section
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from wuglab.experiment.cell import Cell
+    from wuglab.results.stored import Results
+    from wuglab.study.settings import Resolved
+
+
+@dataclass(frozen=True)
+class Learning(Analysis):
+    trajectories: bool = True
+
+    columns = {
+        "trajectories": "seed rate step category word side loss dev_accuracy pc1 pc2 selected dev_score",
+        "training": "seed rate step",
+    }
+
+    @classmethod
+    def from_settings(cls, settings: "Resolved") -> Self:
+        return cls(settings.trajectories)
+
+    def applies(self, cell: "Cell") -> bool:
+        return "trained" in cell.conditions
+
+    def tables(self, cell: "Cell") -> Tables:
+        words: Any = cell.words("trained")
+        chosen = pd.DataFrame({"seed": words.seeds, "rate": words.rate, "step": words.step})
+        return {"training": chosen} | (
+            {"trajectories": _steps(cell, words)} if self.trajectories else {}
+        )
+
+    def section(self, results: "Results") -> Section | None:
+        if not results.has("trajectories"):
+            return None
+        table = results.trajectories
+        runs = [key for key in ("contrast", "rate", "learner", "seed") if key in table]
+        table = table.drop_duplicates([*runs, "step"])
+        dev = (
+            "dev_score"
+            if "dev_score" in table and table["dev_accuracy"].isna().all()
+            else "dev_accuracy"
+        )
+
+        def curves(column: str, name: str) -> Any:
+            def draw(ax: "Axes", rows: pd.DataFrame) -> None:
+                for series, (rate, own) in enumerate(rows.dropna(subset=column).groupby("rate")):
+                    # A run that has stopped stays at its last value.
+                    wide = own.pivot(index="step", columns=runs[2:], values=column).ffill()
+                    means, marker = wide.mean(axis=1), "o" if len(wide) < 5 else ""
+                    ax.plot(
+                        means.index,
+                        means,
+                        color=f"C{series}",
+                        marker=marker,
+                        label=f"rate {rate:g}",
+                    )
+                ax.locator_params(axis="x", integer=True, nbins=5)
+                ax.set(xlabel="Step", ylabel=name)
+
+            return draw
+
+        plots = [
+            Plot(
+                "learning",
+                "The loss on the exposures, as the mean over runs.",
+                curves("loss", "Loss"),
+                table,
+                height=1.1,
+            )
+        ]
+        if table[dev].notna().any():
+            name = dev.replace("_", " ").capitalize()
+            plots.append(
+                Plot(
+                    "dev",
+                    f"{name}, as the mean over runs.",
+                    curves(dev, name),
+                    table,
+                    height=1.1,
+                    folded=True,
+                )
+            )
+        text = (
+            "The loss is the model's surprise at the exposures, which training lowers step by step. "
+            "Dev items are practice items that choose when to stop. They are never among the tests."
+        )
+        return Section("Learning curves", text, plots=plots)
+
+
+def _steps(cell: "Cell", words: Any) -> pd.DataFrame:
+    """One row for each step of each run, word and side."""
+    history, sides = words.history, cell.model.vocabulary.sides
+    order = np.lexsort((history.step, history.rate, history.start))
+    entry, word, side = np.indices((len(order), len(cell.names), len(sides))).reshape(3, -1)
+    entry = order[entry]
+    start, rate, step = history.start[entry], history.rate[entry], history.step[entry]
+    is_accuracy = all(item.kind != "unpaired" for item in cell.items("dev"))
+    return pd.DataFrame(
+        {
+            "seed": np.array(words.seeds)[start],
+            "rate": rate,
+            "step": step,
+            "category": np.array([cell.contrast.category_of(name) for name in cell.names])[word],
+            "word": np.array(cell.names)[word],
+            "side": np.array(sides)[side],
+            "loss": history.loss[entry],
+            "dev_accuracy": history.dev[entry] if is_accuracy else np.nan,
+            "pc1": history.places[entry, word, side, 0],
+            "pc2": history.places[entry, word, side, 1],
+            "selected": ((rate == words.rate[start]) & (step == words.step[start])).astype(int),
+            "dev_score": history.dev[entry],
+        }
+    )

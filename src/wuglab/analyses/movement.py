@@ -1,0 +1,149 @@
+"""Where training took each word: its direction, its distance, and whether the words moved apart."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from wuglab.analyses.base import Analysis, Tables
+from wuglab.analyses.movement_report import distance_change, movement_section
+from wuglab.analyses.verdicts import bounds
+from wuglab.plane.space import Space
+from wuglab.report.sections import Section
+from wuglab.statistics import seed_estimate
+
+if TYPE_CHECKING:
+    from wuglab.experiment.cell import Cell
+    from wuglab.results.stored import Results
+    from wuglab.study.settings import Resolved
+
+
+@dataclass(frozen=True)
+class Movement(Analysis):
+    axis: str = "between"
+
+    columns = {
+        "movement": "seed category side space movement distance_start distance_end length plane_share",
+        "movement_summary": "category side space movement ci_low ci_high null_low null_high "
+        "plane_share p p_holm distance_start distance_end p_distance p_distance_holm",
+        "separation": "side space separation_start separation_end change ci_low ci_high p p_holm",
+    }
+    families = {"movement_summary": ("side", "space"), "separation": ("side", "space")}
+
+    @classmethod
+    def from_settings(cls, settings: "Resolved") -> Self:
+        return cls(settings.movement_axis)
+
+    def methods(self) -> str:
+        origin = "the other categories' centroid" if self.axis == "between" else "its start"
+        return (
+            f"A word's movement is its displacement along the line from {origin} to its own "
+            "centroid, tested against a random direction of the same length. We also tested the "
+            "change in its distance to that centroid, and in the words' separation."
+        )
+
+    def applies(self, cell: "Cell") -> bool:
+        return cell.exemplars is not None
+
+    def tables(self, cell: "Cell") -> Tables:
+        moved, apart = [], []
+        for side, space in cell.spaces.items():
+            start, end = (vectors.astype(np.float64) for vectors in cell.start_and_end(side))
+            for name, view in (("pca", space.coordinates), ("full", np.asarray)):
+                labels = {"side": side, "space": name}
+                moved.append(self._by_seed(cell, space, view, start, end).assign(**labels))
+                apart += [
+                    labels | row
+                    for row in _separation(space, view, start, end, cell.settings.confidence)
+                ]
+        movement = pd.concat(moved, ignore_index=True)
+        summary = _summary(movement, cell.model.network.dim, cell.settings.confidence)
+        tables = {"movement_summary": list(summary), "separation": apart}
+        return {"movement": movement} | {name: pd.DataFrame(rows) for name, rows in tables.items()}
+
+    def _by_seed(
+        self, cell: "Cell", space: Space, view: Any, start: np.ndarray, end: np.ndarray
+    ) -> pd.DataFrame:
+        """From one side's vectors [seeds, categories, dim]."""
+        length = np.linalg.norm(end - start, axis=-1)
+        in_plane = np.linalg.norm(space.inside(end - start), axis=-1)
+        own, before, after = view(space.centroids), view(start), view(end)
+        axis = _between(own) if self.axis == "between" else _unit(own - before)
+        columns = {
+            "movement": ((after - before) * axis).sum(-1),
+            "distance_start": np.linalg.norm(before - own, axis=-1),
+            "distance_end": np.linalg.norm(after - own, axis=-1),
+            "length": length,
+            "plane_share": (in_plane / np.where(length > 0, length, np.nan)) ** 2,
+        }
+        index = pd.MultiIndex.from_product(
+            [cell.seeds, cell.contrast.categories], names=["seed", "category"]
+        )
+        return pd.DataFrame(
+            {key: value.ravel() for key, value in columns.items()}, index
+        ).reset_index()
+
+    def section(self, results: "Results") -> Section | None:
+        return movement_section(results) if results.has("movement_summary") else None
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-30)
+
+
+def _from_others(points: np.ndarray) -> np.ndarray:
+    """Each of [..., categories, dim], less the mean of the other categories'."""
+    return points - (points.sum(-2, keepdims=True) - points) / (points.shape[-2] - 1)
+
+
+def _between(centroids: np.ndarray) -> np.ndarray:
+    return _unit(_from_others(centroids))
+
+
+def _chance_of_cosine(cosine: float, dims: int) -> float:
+    """A random direction's squared cosine with any axis follows Beta(1/2, (dims - 1)/2). This
+    null is not narrowed by the number of seeds, since they all move much the same way."""
+    return float(special.betaincc(0.5, (dims - 1) / 2, min(1, cosine**2)))
+
+
+def _summary(movement: pd.DataFrame, dim: int, confidence: float) -> Iterator[dict[str, Any]]:
+    reach = np.sqrt(special.betaincinv(0.5, (dim - 1) / 2, confidence))
+    for (category, side, space), own in movement.groupby(["category", "side", "space"], sort=False):
+        found, length = seed_estimate(own["movement"].to_numpy(), confidence), own["length"].mean()
+        if length > 0:  # An input vector that no loss reaches has none.
+            yield {
+                "category": category,
+                "side": side,
+                "space": space,
+                "movement": found.value,
+                **bounds(found),
+                "null_low": -reach * length,
+                "null_high": reach * length,
+                "plane_share": own["plane_share"].mean(),
+                "p": _chance_of_cosine(found.value / length, dim),
+                **distance_change(own, confidence),
+            }
+
+
+def _separation(
+    space: Space, view: Any, start: np.ndarray, end: np.ndarray, confidence: float
+) -> Iterator[dict[str, Any]]:
+    """How far each word lies from the others, along the line from their centroids to its own.
+    What the words move in common drops out, also from the null's length."""
+    axes, (_, count, dim) = _between(view(space.centroids)), start.shape
+    before, after = ((_from_others(view(own)) * axes).sum(-1).mean(-1) for own in (start, end))
+    # The change is the product of two stacks, each centred over the categories.
+    length = np.linalg.norm(_from_others(end - start), axis=(1, 2)).mean()
+    if length > 0:
+        change = seed_estimate(after - before, confidence)
+        most = length * np.linalg.norm(axes - axes.mean(0)) / count
+        yield {
+            "separation_start": before.mean(),
+            "separation_end": after.mean(),
+            "change": change.value,
+            **bounds(change),
+            "p": _chance_of_cosine(change.value / max(most, 1e-30), (count - 1) * dim),
+        }

@@ -1,0 +1,234 @@
+"""Correlation with people's judgements."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from wuglab import correlation
+from wuglab.analyses.base import Analysis
+from wuglab.analyses.effects import ALL, OUTCOMES, levels
+from wuglab.analyses.verdicts import level, verdict
+from wuglab.errors import NOWHERE, InputError, Problem
+from wuglab.report import drawing
+from wuglab.report.numbers import counted, interval
+from wuglab.report.sections import Finding, Grid, Plot, Section
+from wuglab.seeding import named_rng
+from wuglab.statistics import seed_estimate
+from wuglab.study.columns import EXPOSURE, OwnColumns, find_column
+from wuglab.study.tables.values import numbers_in, without_missing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from wuglab.experiment.sample import Sample
+    from wuglab.results.stored import Results
+    from wuglab.study.design import Study
+    from wuglab.study.settings import Resolved
+
+WITHIN = "mean within learners"
+_FEWEST = 3
+_MOST_POINTS, _MOST_GROUPS = 3000, 24
+
+
+@dataclass(frozen=True)
+class People(Analysis):
+    human: str = ""
+    by: tuple[str, ...] = ()
+
+    columns = {
+        "correlations": "condition group spearman ci_low ci_high n by outcome",
+        "judgements": "condition learner item human outcome value",
+    }
+
+    @classmethod
+    def from_settings(cls, settings: "Resolved") -> Self | None:
+        return cls(settings.human, settings.by) if settings.human else None
+
+    def methods(self) -> str:
+        return (
+            f"Each item's outcome, averaged over seeds, was correlated with people's {self.human} "
+            "by Spearman's rho. Its interval is Bonett and Wright's, or where learners have items of "
+            "their own, from resampling the learners."
+        )
+
+    def check(self, study: "Study") -> Iterator[Problem]:
+        try:
+            column = find_column(self.human, study.items[0].extra, "human")
+        except InputError as error:
+            yield Problem(NOWHERE, str(error))
+            return
+        cells = without_missing(item.extra[column] for item in study.items)
+        if numbers_in(cells) is None:
+            odd = (
+                i
+                for i, cell in zip(study.items, cells, strict=True)
+                if cell and not numbers_in([cell])
+            )
+            item = next(odd, None)
+            text = f"human needs numbers in the column '{column}', all written in one way."
+            yield (
+                Problem(item.where, text, detail=f"'{item.extra[column]}'")
+                if item
+                else Problem(NOWHERE, text)
+            )
+        rated = [item for item, cell in zip(study.items, cells, strict=True) if cell]
+        if len({_outcome(item.kind) for item in rated if item.split == "test"}) > 1:
+            yield Problem(NOWHERE, "the rated rows have different outcomes. Rate rows of one kind.")
+        if (
+            OwnColumns(study).factor(self.human, "human").startswith(EXPOSURE)
+            and not study.settings.learners
+        ):
+            yield Problem(NOWHERE, f"human would have no effect: no test row fills '{column}'.")
+
+    def pooled(self, sample: "Sample") -> Mapping[str, pd.DataFrame]:
+        column = sample.columns.factor(self.human, "human")
+        human = sample.rows[column].to_numpy(float, na_value=np.nan)
+        if np.isnan(human).all():
+            return {}
+        outcome = _outcome(sample.items[sample.item_of[~np.isnan(human)][0]].kind)
+        # A rating is of an item or of a learner, and the scores that share it are averaged.
+        learners = np.array(sample.contrast.learners or [""], dtype=object)[sample.learner_of]
+        own = np.array([item.learner for item in sample.items], dtype=object)[sample.item_of]
+        of_learners = column.startswith(EXPOSURE)
+        units = {
+            "learner": learners if of_learners else own,
+            "item": 0 if of_learners else sample.rows["item"],
+        }
+        factors = [sample.columns.factor(typed, "by") for typed in self.by]
+        groups = [("", ALL, np.ones(len(human), bool))]
+        groups += [(f, named[f], where) for f in factors for named, where in levels(sample, [f])]
+        rows, points = [], []
+        for condition in sample.conditions:
+            values = sample.values(condition, outcome).mean(0, dtype=np.float64).round(6)
+            scores = pd.DataFrame({**units, "human": human, "value": values})
+            labels = {"condition": condition, "outcome": outcome}
+            for by, group, where in groups:
+                means = (
+                    scores[where]
+                    .dropna()
+                    .groupby(["learner", "item"], sort=False)
+                    .mean()
+                    .reset_index()
+                )
+                rows += [labels | {"by": by} | row for row in _correlations(means, group, sample)]
+                points += [means.assign(**labels)] if group == ALL and not by else []
+        return {
+            "correlations": pd.DataFrame(rows),
+            "judgements": pd.concat(points, ignore_index=True),
+        }
+
+    def section(self, results: "Results") -> Section | None:
+        if (grid := correlation_grid(results)) is None:
+            return None
+        main = _main(results.correlations)
+        points = results.judgements.query("condition == @main")
+        outcome = OUTCOMES[points["outcome"].iloc[0]]
+
+        def draw(ax: "Axes", rows: pd.DataFrame) -> None:
+            shown = rows[:: len(rows) // _MOST_POINTS + 1]
+            ax.plot(shown["human"], shown["value"], "o", color="C0", alpha=0.4, mew=0)
+            ax.set(
+                xlabel=f"People: {drawing.label(results.manifest['settings']['human'])}",
+                ylabel=outcome,
+            )
+
+        plot = Plot(
+            "people",
+            f"Each rated item's outcome for '{main}', against people's.",
+            draw,
+            points,
+            height=2,
+        )
+        return Section("Against people", "", [_finding(results.correlations, main)], [plot], [grid])
+
+
+def _outcome(kind: str) -> str:
+    return {"probe": "similarity", "unpaired": "logprob"}.get(kind, "margin")
+
+
+def _correlations(means: pd.DataFrame, group: str, sample: "Sample") -> Iterator[dict[str, Any]]:
+    settings, x, y = sample.settings, means["human"].to_numpy(), means["value"].to_numpy()
+    if len(means) < _FEWEST:
+        return
+    by_learner = means.groupby("learner", sort=False).indices
+    nested = {
+        name: places for name, places in by_learner.items() if name and len(places) >= _FEWEST
+    }
+    if len(nested) < 2:
+        yield {"group": group, **correlation.spearman(x, y, settings.confidence)._asdict()}
+        return
+    rng, clusters = (
+        named_rng("correlation", sample.contrast.name),
+        pd.factorize(means["learner"])[0],
+    )
+    found = correlation.clustered_spearman(
+        x, y, clusters, settings.confidence, settings.resamples, rng
+    )
+    yield {"group": group, **found._asdict()}
+    own = {
+        n: correlation.spearman(x[places], y[places], settings.confidence)
+        for n, places in nested.items()
+    }
+    defined = np.array([found.spearman for found in own.values() if not np.isnan(found.spearman)])
+    if len(defined):
+        mean = seed_estimate(defined, settings.confidence)
+        low, high = np.clip([mean.low, mean.high], -1, 1)
+        name = WITHIN if group == ALL else f"{group}, {WITHIN}"
+        yield {
+            "group": name,
+            **correlation.Correlation(mean.value, low, high, len(defined))._asdict(),
+        }
+    for name, found in own.items() if group == ALL else ():
+        yield {"group": name, "by": "learner", **found._asdict()}
+
+
+def _main(table: pd.DataFrame) -> str:
+    return "trained" if "trained" in set(table["condition"]) else "untrained"
+
+
+def _finding(table: pd.DataFrame, main: str) -> Finding:
+    """Where each learner has items of its own, the claim is about the ranking within learners."""
+    group = WITHIN if WITHIN in set(table["group"]) else ALL
+    overall = table[(table["group"] == group) & (table["by"] == "")]
+    own = overall[overall["condition"] == main]
+
+    def said(rows: pd.DataFrame) -> str:
+        return ", ".join(interval(r.spearman, r.ci_low, r.ci_high) for r in rows.itertuples())
+
+    over = counted(int(own["n"].sum()), "learner" if group == WITHIN else "item")
+    how = (
+        "The mean of Spearman's correlation within"
+        if group == WITHIN
+        else "Spearman's correlation over"
+    )
+    answer = f"{verdict(own['ci_low'] > 0, own['spearman'] <= 0)} {how} {over} is {said(own) or 'undefined'}."
+    if main == "trained":
+        start = overall[overall["condition"] == "untrained"]
+        answer += f" For the untrained words it is {said(start)}."
+        if (start["ci_low"] > 0).any():
+            answer += " So some of the agreement needs no learning."
+    parts = table[(table["condition"] == main) & ~table["by"].isin(["", "learner"])]
+    parts = parts[parts["group"].str.endswith(WITHIN) == (group == WITHIN)]
+    if len(parts):
+        answer += f" Within the levels of your columns its interval is above zero in {(parts['ci_low'] > 0).sum()} of {len(parts)}."
+    return Finding("Do the outcomes go with people's judgements?", answer)
+
+
+def correlation_grid(results: "Results") -> Grid | None:
+    if not results.has("correlations"):
+        return None
+    table = results.correlations.query("by != 'learner'")
+    table = table[table.groupby("by")["group"].transform("nunique") <= _MOST_GROUPS]
+    conditions = list(table["condition"].unique())[:5]
+    keys = ["contrast"] * (table["contrast"].nunique() > 1) + ["by", "group"]
+    rows = []
+    for labels, own in table.groupby(keys, sort=False):
+        cells = {r.condition: interval(r.spearman, r.ci_low, r.ci_high) for r in own.itertuples()}
+        rows.append(
+            [*map(str, labels), *(cells.get(c, "") for c in conditions), str(own["n"].max())]
+        )
+    caption = f"Spearman's correlation with people, with {level(results)} intervals."
+    return Grid("correlations", caption, [*keys, *conditions, "n"], rows, len(keys))

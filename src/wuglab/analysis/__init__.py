@@ -1,1 +1,0 @@
-"""Numbers from vectors."""

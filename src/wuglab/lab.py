@@ -1,0 +1,163 @@
+"""A loaded model to teach words to."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from wuglab.conditions.base import Condition
+from wuglab.errors import InputError, describe, first_few, raise_fatal
+from wuglab.experiment.extras import Extras
+from wuglab.experiment.plan import make_plan
+from wuglab.live import LiveWords, Sentences, as_frame, tell
+from wuglab.models.devices import exact_arithmetic
+from wuglab.models.loading import load_model
+from wuglab.models.spec import DEFAULT_MODEL, ModelSpec
+from wuglab.scoring.rules import Rules
+from wuglab.scoring.scorer import Scorer
+from wuglab.scoring.slot_path import SlotStates
+from wuglab.study.design import Contrast
+from wuglab.study.loading import load_study
+from wuglab.study.markup import fault_in, normalise
+from wuglab.study.settings import MODEL_SETTINGS, parse_settings
+from wuglab.words import OUTPUT_KEY, Words, as_rows, words_from_vectors
+
+# The setting that turns on each condition which a run does not always have.
+_SWITCHES = {
+    "untrained": "",
+    "trained": "",
+    "region": "",
+    "analogy": "analogy",
+    "in-context": "in_context",
+}
+
+
+class Lab:
+    """Loads a model once. It writes no file, and leaves the caller's model as it is."""
+
+    def __init__(
+        self,
+        model: Any = DEFAULT_MODEL,
+        tokenizer: Any = None,
+        *,
+        revision: str | None = None,
+        device: str = "auto",
+        dtype: str = "float32",
+        batch_size: int | None = None,
+        trust_remote_code: bool = False,
+    ) -> None:
+        """`model` is a name on the hub, a folder, or a model loaded by `transformers`."""
+        parse_settings({"device": device, "dtype": dtype, "batch_size": batch_size})
+        if isinstance(model, tuple):
+            if tokenizer is not None:
+                raise InputError("a tokenizer is given twice. Keep one.")
+            model, tokenizer = model
+        loaded = None if isinstance(model, str | os.PathLike) else model
+        if loaded is not None and revision:
+            raise InputError("revision would have no effect: the model is already loaded.")
+        spec = ModelSpec(model_name(model), revision, device, dtype, trust_remote_code)
+        with exact_arithmetic():
+            self.model = load_model(spec, loaded, tokenizer)
+        self.batch_size = batch_size
+        self.given = (model, tokenizer)  # An export starts from these, and not from our view.
+        self._slots = SlotStates(self.model, on_disk=False)
+
+    def __repr__(self) -> str:
+        kind = "causal" if self.model.causal else "masked"
+        return f"Lab({self.model.name}, {kind}, on {self.model.network.device})"
+
+    def settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The given settings with this model's own, which they must not contradict."""
+        spec = self.model.spec
+        own = dict(
+            zip(MODEL_SETTINGS, (spec.name, spec.revision, spec.device, spec.dtype), strict=True)
+        )
+        for key, value in own.items():
+            if given.get(key) not in (None, value):
+                raise InputError(
+                    f"{key} would have no effect: a Lab has its own. Give it to Lab()."
+                )
+        return {"batch_size": self.batch_size, **given, **own}
+
+    def learn(
+        self,
+        exposures: Sentences,
+        *,
+        dev: Sentences | None = None,
+        condition: str | Condition = "trained",
+        **settings: Any,
+    ) -> LiveWords:
+        """Teach the novel words in the exposures, with any of a run's settings.
+
+        A DataFrame is read as a table of stimuli, in which `split` may be left out.
+        """
+        rows = as_frame(exposures, "train")
+        if dev is not None:
+            rows = pd.concat([rows, as_frame(dev, "dev")], ignore_index=True)
+        name = condition if isinstance(condition, str) else condition.name
+        switch = _SWITCHES.get(name, "controls") if isinstance(condition, str) else None
+        settings = self.settings(
+            {"trajectories": False} | ({switch: True} if switch else {}) | settings
+        )
+        study = load_study(rows, settings, tested=False)
+        raise_fatal(study.problems)
+        if not study.has_exposures:
+            raise InputError("there is nothing to learn from: no row has the split train.")
+        if study.settings.learners:
+            raise InputError("learn teaches one learner. For many, use wuglab.run(model=lab).")
+        if len(study.contrasts) > 1:
+            names = first_few([contrast.name for contrast in study.contrasts])
+            raise InputError(f"the rows make several contrasts ({names}). Choose with contrast=.")
+        extras = Extras(conditions=[] if isinstance(condition, str) else [condition])
+        with exact_arithmetic():
+            plan = make_plan(study, self.model, self._slots, extras, analysed=False)
+            raise_fatal(plan.problems)
+            tell(describe(plan.problems))
+            return plan.first_cell(plan.contrasts[0]).live(name)
+
+    def words(self, vectors: Words | Mapping[str, Any], **settings: Any) -> LiveWords:
+        """The user's own vectors: [dim] or [seeds, dim] under each word's name. In an untied model
+        each also needs `NAME/output`. The settings are those of scoring, and `output_bias`."""
+        known = {*Rules.__annotations__, "output_bias"} - {"loss"}
+        if idle := sorted(settings.keys() - known):
+            raise InputError(
+                f"{idle[0]} would have no effect. Choose from: {', '.join(sorted(known))}."
+            )
+        given, vocabulary = parse_settings(settings), self.model.vocabulary
+        words = self._as_words(vectors)
+        causal = self.model.causal
+        chosen: dict[str, Any] = {"score": "sentence" if causal else "slot", "detokenize": causal}
+        chosen |= {key: getattr(given, key) for key in settings if key != "output_bias"}
+        bias = vocabulary.mean_bias if given.output_bias == "mean" else given.output_bias
+        contrast = Contrast("", words.names, {name: name for name in words.names}, words.names)
+        return LiveWords(self.scorer(bias), Rules(**chosen), contrast, words)
+
+    def scorer(self, bias: float) -> Scorer:
+        return Scorer(self.model, self._slots, bias, self.batch_size)
+
+    def _as_words(self, vectors: Words | Mapping[str, Any]) -> Words:
+        sides, dim = self.model.vocabulary.mean.shape
+        if isinstance(vectors, Words):
+            checked = words_from_vectors(vectors.vectors, vectors.names, vectors.seeds, sides, dim)
+            return replace(checked, context=vectors.context)
+        if not isinstance(vectors, Mapping):
+            raise InputError("words takes a dict of vectors, such as {'wug': vector}.")
+        names: Sequence[str] = [str(key) for key in vectors if not str(key).endswith(OUTPUT_KEY)]
+        if sides == 1 and len(names) < len(vectors):
+            raise InputError(f"{self.model.name} is tied, so a word has no {OUTPUT_KEY} vector.")
+        for name in (name for name in names if fault_in(normalise(f"{{{name}}}"))):
+            raise InputError(
+                f"'{name}' cannot be written as {{{name}}}. Use a name with no spaces."
+            )
+        seeds = range(max((len(as_rows(value)) for value in vectors.values()), default=1))
+        return words_from_vectors(vectors, names, seeds, sides, dim)
+
+
+def model_name(model: Any) -> str:
+    """Of whatever `model=` takes."""
+    if isinstance(model, str | os.PathLike):
+        return os.fspath(model)
+    first = model[0] if isinstance(model, tuple) else model
+    return str(getattr(first, "name_or_path", "") or type(first).__name__)

@@ -1,1 +1,0 @@
-"""Vectors from exposures, and their scores on test items."""

@@ -1,0 +1,70 @@
+"""`results.plot`: every figure as a function, under the caller's `rcParams`."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wuglab.errors import InputError, suggest
+from wuglab.report import figures
+from wuglab.report.contents import live_sections
+from wuglab.report.sections import Plot
+from wuglab.results.stored import Results
+
+
+class Plots:
+    def __init__(self, results: Results) -> None:
+        self._results = results
+
+    @cached_property
+    def _plots(self) -> dict[str, Plot]:
+        sections = live_sections(self._results).values()
+        return {plot.name: plot for section in sections for plot in section.plots}
+
+    def __dir__(self) -> list[str]:
+        return list(self._plots)
+
+    def __repr__(self) -> str:
+        return f"Figures: {', '.join(self._plots)}"
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._plots:
+            raise AttributeError(
+                f"these results have no figure '{name}'. {suggest(name, self._plots)}"
+            )
+
+        def draw(ax: Any = None, contrast: str | None = None) -> Any:
+            return _draw(self._plots[name], ax, contrast)
+
+        draw.__doc__ = f"{self._plots[name].caption}\n\n{_draw.__doc__}"
+        return draw
+
+
+def _draw(plot: Plot, ax: Any, contrast: str | None) -> Any:
+    """With no `ax`, gives a new figure with a panel for each contrast. Several axes get a panel
+    each. One gets all the contrasts if they can be overlaid, and else the first, or `contrast`."""
+    shown = figures.panels(plot)
+    if contrast is not None:
+        chosen = {
+            k: rows for k, rows in shown.items() if contrast in (k, *rows.get("contrast", [])[:1])
+        }
+        if not chosen:
+            raise InputError(
+                f"this figure has no contrast '{contrast}'. {suggest(contrast, shown)}"
+            )
+        shown = chosen
+    if ax is None:
+        from matplotlib import pyplot
+
+        return figures.lay_out(plot, shown, pyplot.figure())
+    axes = list(np.ravel(ax))
+    if len(axes) == 1 and plot.overlays and contrast is None and len(shown) > 1:
+        shown = {"": plot.rows}
+    for own, (title, rows) in zip(axes, shown.items(), strict=False):
+        figures.draw_panel(plot, own, title, rows)
+    if entries := figures.legend_entries(axes):
+        axes[0].legend(list(entries.values()), list(entries))
+    return ax

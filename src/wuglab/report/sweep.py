@@ -1,0 +1,132 @@
+"""The section that compares a sweep's models."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from wuglab.analyses.effects import OUTCOMES, main_effects
+from wuglab.analyses.intrusion import damage
+from wuglab.analyses.verdicts import gains, level
+from wuglab.errors import first_few
+from wuglab.report import drawing
+from wuglab.report.numbers import accuracy_cell, interval, number
+from wuglab.report.sections import Finding, Grid, Plot, Section, by_contrast
+from wuglab.results.format_1 import shareable
+from wuglab.results.stored import Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CONDITIONS = ("trained", "analogy", "region", "in-context", "untrained")
+_CHECKPOINT = re.compile(r"(.*?)[@/\\_-]*(?:step|checkpoint|ckpt)[-_]?(\d+)(k?)", re.IGNORECASE)
+
+
+def labelled(table: pd.DataFrame) -> pd.DataFrame:
+    """With each model's revision in its name."""
+    at = ("@" + table["revision"]).where(table["revision"] != "", "")
+    return table.assign(model=table["model"].map(shareable) + at)
+
+
+def _shown(table: pd.DataFrame) -> pd.DataFrame:
+    own = labelled(table[table["condition"].isin(_CONDITIONS)])
+    return own.sort_values("condition", key=lambda c: c.map(_CONDITIONS.index), kind="stable")
+
+
+def sweep_grids(results: Results) -> Iterator[Grid]:
+    caption = f"Accuracy, with {level(results)} intervals over seeds and items."
+    judged = _shown(results.summary.dropna(subset="accuracy"))
+    yield by_contrast("accuracy", caption, judged, ["condition", "model"], accuracy_cell)
+    if results.has("effects"):
+        effects = _shown(main_effects(results))
+        caption = f"{OUTCOMES[effects['outcome'].iloc[0]]}, with {level(results)} intervals."
+        keys = ["condition", "model", "level"]
+        yield by_contrast(
+            "effects", caption, effects, keys, lambda r: interval(r.mean, r.ci_low, r.ci_high)
+        )
+    if results.has("correlations"):
+        table = _shown(results.correlations.query("by == ''"))
+        caption = f"Spearman's correlation with people, with {level(results)} intervals."
+        keys = ["condition", "model", "group"]
+        yield by_contrast(
+            "correlations",
+            caption,
+            table,
+            keys,
+            lambda r: interval(r.spearman, r.ci_low, r.ci_high),
+        )
+
+
+def sweep_section(results: Results) -> Section:
+    table = _shown(results.summary.dropna(subset="accuracy"))
+    models = list(labelled(results.summary)["model"].unique())
+
+    def by_model(ax: "Axes", rows: pd.DataFrame) -> None:
+        drawing.dot_rows(ax, rows, "accuracy", "model", models, by="condition")
+        ax.set_yticks(range(len(models)), [drawing.label(_tail(name)) for name in models])
+        drawing.accuracy_axis(ax)
+
+    height = 0.2 + 0.3 * len(models)
+    plots = [
+        Plot("models", "Accuracy by model, with its interval.", by_model, table, height=height),
+        Plot("checkpoints", "Accuracy over pretraining.", _over_steps, _with_steps(table)),
+    ]
+    plots = [plot for plot in plots if len(plot.rows)]
+    return Section("The models", "", list(_findings(results)), plots, list(sweep_grids(results)))
+
+
+def _findings(results: Results) -> Iterator[Finding]:
+    trained = labelled(results.summary).query("condition == 'trained'").dropna(subset="accuracy")
+    if len(trained):
+        gained = (
+            labelled(gains(results, "trained", "untrained"))
+            .groupby("model", sort=False)["holds"]
+            .all()
+        )
+        answer = f"{gained.sum()} of {len(gained)} gain reliably over their untrained words in every contrast."
+        if not gained.all():
+            answer += f" The others: {first_few(list(gained.index[~gained]))}."
+        means = trained.groupby("model")["accuracy"].mean()
+        if len(means) > 1:
+            answer += (
+                f" Mean trained accuracy runs from {number(means.min())} ({means.idxmin()}) to "
+                f"{number(means.max())} ({means.idxmax()}). That order is not a test: see the intervals."
+            )
+        yield Finding("Which models learn the words?", answer)
+    if warning := damage(results):
+        yield Finding("Did training leave the models intact?", f"No. {warning}")
+    if same := results.manifest.get("notes"):
+        yield Finding("Are the models all different?", f"No. {' '.join(same)}")
+    if failed := results.failed:
+        yield Finding(
+            "Did every model run?", f"No. Missing here: {', '.join(map(shareable, failed))}."
+        )
+
+
+def _tail(label: str) -> str:
+    return label if len(label) <= 30 else f"…{label[-29:]}"
+
+
+def _with_steps(table: pd.DataFrame) -> pd.DataFrame:
+    """The models that have several checkpoints, named as in `step1000` or `checkpoint-1000`."""
+    parts = table["model"].str.extract(_CHECKPOINT).dropna()
+    steps = parts[1].astype(int) * np.where(parts[2] == "", 1, 1000)
+    found = table.loc[parts.index].assign(family=parts[0], step=steps)
+    return found[found.groupby("family")["step"].transform("nunique") > 1]
+
+
+def _over_steps(ax: "Axes", rows: pd.DataFrame) -> None:
+    for series, ((family, condition), own) in enumerate(
+        rows.groupby(["family", "condition"], sort=False)
+    ):
+        name = f"{_tail(family) * (rows['family'].nunique() > 1)} {condition}".strip()
+        drawing.curve(ax, own.sort_values("step"), "step", "accuracy", series, name)
+    low, high = np.log10(rows.loc[rows["step"] > 0, "step"]).agg(["min", "max"]).astype(int)
+    ax.set_xscale("symlog", linthresh=10**low, linscale=0.6)
+    ax.set_xticks([0] * int(rows["step"].min() == 0) + [10**n for n in range(low, high + 1)])
+    ax.xaxis.set_major_formatter(
+        lambda step, _: f"{step / 1000:g}k" if step >= 1000 else f"{step:g}"
+    )
+    ax.set(xlabel="Pretraining step", ylabel="Accuracy")

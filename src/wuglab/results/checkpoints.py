@@ -1,0 +1,113 @@
+"""The finished pieces of an unfinished run, so that it can be killed at any moment and resumed."""
+
+import json
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+
+from wuglab import files
+from wuglab.results import tables
+from wuglab.results.tables import Description
+from wuglab.statistics import holm
+
+VECTORS = "vectors.safetensors"
+SCORES = "scores.safetensors"
+_FOLDER = ".wuglab-parts"
+_RECORD = "record.json"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Some tables and arrays. Their record is written last, and has each file's hash."""
+
+    place: Path
+
+    @staticmethod
+    def of(folder: Path, name: str) -> "Checkpoint":
+        return Checkpoint(folder / _FOLDER / name)
+
+    def save(
+        self,
+        frames: Mapping[str, Iterable[pd.DataFrame]],
+        declared: Mapping[str, Sequence[str]],
+        labels: Mapping[str, str],
+        arrays: Mapping[str, dict[str, np.ndarray]],
+        analyses: Mapping[str, str],
+    ) -> None:
+        """`analyses` says which one made each table."""
+        described = {
+            name: tables.write_table(
+                self.place / f"{name}.csv", own, declared.get(name, ()), labels
+            )
+            | {"analysis": analyses[name]}
+            for name, own in frames.items()
+        }
+        hashes = {f"{name}.csv": own["sha256"] for name, own in described.items()}
+        for name, own in arrays.items():
+            files.write(self.place / name, safetensors.numpy.save(own))
+            hashes[name] = files.file_hash(self.place / name)
+        files.write(self.place / _RECORD, json.dumps({"tables": described, "hashes": hashes}))
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return json.loads((self.place / _RECORD).read_bytes())
+
+    def is_whole(self) -> bool:
+        try:
+            hashes = self.record["hashes"].items()
+            return all(files.file_hash(self.place / name) == own for name, own in hashes)
+        except (OSError, ValueError, KeyError):
+            return False
+
+
+def join_tables(
+    folder: Path,
+    checkpoints: Sequence[Checkpoint],
+    declared: Mapping[str, Sequence[str]],
+    families: Mapping[str, Sequence[str]],
+) -> dict[str, Description]:
+    """A declared table that nothing filled gets a header alone."""
+    sources: dict[str, list[tuple[Path, Description]]] = {name: [] for name in declared}
+    for checkpoint in checkpoints:
+        for name, own in checkpoint.record["tables"].items():
+            sources.setdefault(name, []).append((checkpoint.place / f"{name}.csv", own))
+    described = {}
+    for name, found in sources.items():
+        path, columns = folder / f"{name}.csv", declared.get(name, ())
+        own = (
+            tables.join_tables(path, found) if found else tables.write_table(path, [], columns, {})
+        )
+        if name in families and own["rows"]:
+            corrected = _corrected(tables.read_table(path, own["columns"]), families[name])
+            own = tables.write_table(path, [corrected], columns, {})
+        described[name] = own | {"analysis": found[0][1]["analysis"] if found else None}
+    return described
+
+
+def _corrected(table: pd.DataFrame, family: Sequence[str]) -> pd.DataFrame:
+    """Each p-value gets Holm's correction, within its family and across the contrasts."""
+    tests = [c for c in table if (c == "p" or c.startswith("p_")) and not c.endswith("_holm")]
+    groups = table.groupby(list(family) or (lambda _: 0))
+    return table.assign(
+        **{f"{p}_holm": groups[p].transform(lambda own: holm(own.to_numpy())) for p in tests}
+    )
+
+
+def join_vectors(folder: Path, checkpoints: Sequence[Checkpoint], first_seed: int) -> str:
+    """Gives the file's hash."""
+    vectors: dict[str, np.ndarray] = {}
+    for checkpoint in checkpoints:
+        if VECTORS in checkpoint.record["hashes"]:
+            vectors |= safetensors.numpy.load_file(checkpoint.place / VECTORS)
+    files.write(folder / VECTORS, safetensors.numpy.save(vectors, {"first_seed": str(first_seed)}))
+    return files.file_hash(folder / VECTORS)
+
+
+def discard_checkpoints(folder: Path) -> None:
+    shutil.rmtree(folder / _FOLDER, ignore_errors=True)

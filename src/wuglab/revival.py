@@ -1,0 +1,213 @@
+"""Stored words, beside their model again."""
+
+import copy
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from wuglab.errors import InputError, first_few, suggest
+from wuglab.lab import Lab
+from wuglab.live import LiveWords
+from wuglab.models import export, hashes, whereabouts
+from wuglab.models.export_tokenizer import Usage, with_words
+from wuglab.models.loading import stock_pair
+from wuglab.models.spec import ModelSpec
+from wuglab.results.stored import Results
+from wuglab.scoring.rules import Rules
+from wuglab.study import markup
+from wuglab.study.design import Contrast
+from wuglab.words import OUTPUT_KEY, Line, words_from_vectors
+
+_CHECKED_SENTENCES = 300
+
+
+class Revival:
+    """One condition's words in one contrast."""
+
+    def __init__(
+        self, results: Results, contrast: str | None, condition: str, learner: str | int | None
+    ) -> None:
+        stored = results.vectors
+        self._results, self._settings = results, results.manifest["settings"]
+        self._model = results.manifest["model"]
+        self._record = record = self._find_contrast(contrast)
+        self._learner = self._find_learner(learner)
+        prefix = "/".join(filter(None, [record["name"], self._learner, condition])) + "/"
+        own = {key.removeprefix(prefix): v for key, v in stored.items() if key.startswith(prefix)}
+        conditions = list(results.summary["condition"].unique())
+        if condition not in conditions or (record["words"] and not own):
+            raise InputError(f"no condition '{condition}' here. {suggest(condition, conditions)}")
+        names = [name for name in own if not name.endswith(OUTPUT_KEY)]
+        names = record["words"] if set(names) == set(record["words"]) else sorted(names)
+        word_of = {category: word for category, word in record["word_of"].items() if word in names}
+        self.contrast = Contrast(record["name"], tuple(record["categories"]), word_of, tuple(names))
+        first, count = self._settings["first_seed"], max(map(len, own.values()), default=1)
+        sides = 1 if self._model["tied"] else 2
+        words = words_from_vectors(
+            own, names, range(first, first + count), sides, self._model["dim"]
+        )
+        self.words = replace(words, context=self._context(condition))
+
+    def _find_contrast(self, name: str | None) -> dict[str, Any]:
+        records = {own["name"]: own for own in self._results.manifest["contrasts"]}
+        name = name or (next(iter(records)) if len(records) == 1 else "")
+        if name not in records:
+            raise InputError(f"name the contrast whose words you want. {suggest(name, records)}")
+        return records[name]
+
+    def _find_learner(self, learner: str | int | None) -> str:
+        if not self._record["n_learners"]:
+            if learner is not None:
+                raise InputError("learner would have no effect: this study has no learners.")
+            return ""
+        learners = list(self._results.exposures["learner"].unique())
+        if str(learner) not in learners:
+            raise InputError(f"name the learner whose words you want: {first_few(learners)}.")
+        return str(learner)
+
+    def _own_rows(self, table: str) -> Any:
+        rows = getattr(self._results, table)
+        rows = rows[rows["contrast"] == self._record["name"]]
+        return rows[rows["learner"] == self._learner] if self._learner else rows
+
+    def _context(self, condition: str) -> tuple[Line, ...]:
+        if self._results.has("contexts"):
+            rows = self._own_rows("contexts")
+            rows = rows[rows["condition"] == condition]
+            return tuple(map(Line, rows["sentence"], rows["category"]))
+        exposures = self._record["exposures"] if condition == "in-context" else []  # Format 1.
+        return tuple(Line(sentence, category) for category, sentence in exposures)
+
+    @property
+    def _rules(self) -> Rules:
+        return Rules(**{k: self._settings[k] for k in Rules.__annotations__ if k in self._settings})
+
+    def live(self, model: Any, tokenizer: Any, trust_remote_code: bool) -> LiveWords:
+        lab = model if isinstance(model, Lab) else None if model else self._results.lab
+        if lab is None:
+            spec, loaded = self._source(model, trust_remote_code)
+            options: dict[str, Any] = {"revision": spec.revision, "dtype": spec.dtype}
+            lab = Lab(
+                loaded or spec.name, tokenizer, trust_remote_code=trust_remote_code, **options
+            )
+            self._results.lab = self._results.lab or self._checked(lab)
+        scorer = self._checked(lab).scorer(self._model["output_bias"])
+        return LiveWords(scorer, self._rules, self.contrast, self.words)
+
+    def _source(self, model: Any, trust_remote_code: bool) -> tuple[ModelSpec, Any]:
+        """Where the model is, and the model itself if the caller has loaded it."""
+        spec = ModelSpec(
+            self._settings["model"], None, "cpu", self._settings["dtype"], trust_remote_code
+        )
+        if model is not None and not isinstance(model, str | os.PathLike):
+            return spec, model
+        if model is not None:
+            spec = replace(spec, name=os.fspath(model))
+        elif not self._model["commit"]:
+            folder = whereabouts.recall(self._model["weights_hash"], spec.name, self._results.path)
+            if folder is None and "/" not in spec.name.strip("/"):
+                raise InputError(
+                    f"the run's model, {spec.name}, was a folder or in memory, and is not to be "
+                    "found. Name it with --model, or model= in Python."
+                )
+            spec = replace(spec, name=str(folder or spec.name))
+        is_same_name = spec.name == self._settings["model"] and not spec.folder
+        revision = self._model["commit"] or self._model["revision"]
+        return replace(spec, revision=revision if is_same_name else None), None
+
+    def _checked(self, lab: Lab) -> Lab:
+        record, model = self._model, lab.model
+        if self._results.manifest["format_version"] == 1:
+            same = hashes.format_1_hash(model.network.model) == record["weights_hash"]
+        else:
+            drift = abs(model.network.probe_score - record["probe_score"])
+            same = (
+                model.sample_hash == record["sample_hash"] and drift < 5 * model.network.tolerance
+            )
+            if same and not record["files"] and not model.snapshot:
+                same = model.identity["weights_hash"] == record["weights_hash"]
+        if not same:
+            raise InputError(
+                f"{model.spec.name} no longer has the weights that these words were learned in. "
+                f"Pass the original model, in {self._settings['dtype']}."
+            )
+        return lab
+
+    def exported(
+        self,
+        seed: int | None,
+        spellings: Mapping[str, str],
+        model: Any,
+        tokenizer: Any,
+        trust_remote_code: bool,
+    ) -> tuple[Any, Any]:
+        """`model.config.novel_words` has each word's spelling."""
+        row = self._row_of(seed)
+        if not self.words.names:
+            raise InputError("this study has no novel words to export.")
+        held = model if isinstance(model, Lab) else None if model else self._results.lab
+        if held is not None:
+            model, tokenizer = held.given[0], tokenizer or held.given[1]
+        spec, loaded = self._source(model, trust_remote_code)
+        if isinstance(loaded, tuple):
+            loaded, tokenizer = loaded
+        model, tokenizer = stock_pair(spec, copy.deepcopy(loaded), tokenizer, torch.device("cpu"))
+        lab = Lab(model, tokenizer, device="cpu", dtype=spec.dtype)
+        self._checked(lab)
+        spelled = self._spelled(spellings, tokenizer.get_vocab())
+        rows = len(model.get_input_embeddings().weight)
+        usages = list(self._usages(spelled))
+        extended = with_words(tokenizer, lab.model.encoder, rows, list(spelled.values()), usages)
+        ids = extended.convert_tokens_to_ids(list(spelled.values()))
+        export.add_rows(model.eval(), ids, self.words.stacked()[row], self._model["output_bias"])
+        model.config.novel_words = spelled
+        return model, extended
+
+    def _row_of(self, seed: int | None) -> int:
+        first, count = self._settings["first_seed"], self._settings["seeds"]
+        if seed is not None and not first <= seed < first + count:
+            raise InputError(f"no seed {seed}. This run has seeds {first} to {first + count - 1}.")
+        return 0 if seed is None or len(self.words.seeds) == 1 else seed - first
+
+    def _spelled(self, given: Mapping[str, str], known: Mapping[str, int]) -> dict[str, str]:
+        """A word that would overwrite a real token is put in angle brackets. So is one that was
+        only ever a blank, since it bears its category's name."""
+        names = self.words.names
+        for word in given.keys() - set(names):
+            raise InputError(f"no novel word '{word}' to spell. {suggest(word, names)}")
+        taken = [word for word in names if word in known or word in self.contrast.categories]
+        spelled = {word: given.get(word, f"<{word}>" if word in taken else word) for word in names}
+        if len(set(filter(None, spelled.values())) - known.keys()) < len(names):
+            raise InputError("each novel word needs a spelling of its own that is not yet a token.")
+        return spelled
+
+    def _usages(self, spelled: Mapping[str, str]) -> Iterator[Usage]:
+        """The study's own sentences, which the exported tokenizer must read as the run did."""
+        tests = self._own_rows("item_summary").drop_duplicates("item")[:_CHECKED_SENTENCES]
+        lines = [
+            (c, s)
+            for column in ("sentence", "bad")
+            for c, s in tests[["category", column]].to_numpy()
+        ]
+        for category, sentence in [*self._record["exposures"][:_CHECKED_SENTENCES], *lines]:
+            rules = self._rules
+            text = markup.detokenize(sentence) if rules.detokenize else sentence
+            pieces, slots = markup.parse(text)
+            known = {*(word.casefold() for word in spelled), markup.BLANK}
+            if (
+                not slots
+                or not known.issuperset(slots)
+                or re.search(r"<\W?\w+\W?>|\[[A-Z]+\]", text)
+            ):
+                continue  # Fillers and the spellings of special tokens are the reader's to write.
+            words = [self.words.names[self.contrast.index(slot, category)] for slot in slots]
+            typed = zip(markup.typed_slots(text), words, strict=True)
+            written = [
+                as_typed if as_typed.casefold() == spelled[w] else spelled[w]
+                for as_typed, w in typed
+            ]
+            yield Usage(pieces, tuple(written), tuple(spelled[word] for word in words))

@@ -1,0 +1,106 @@
+"""What to feed a model, and which of its predictions to read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wuglab.models.encoder import Encoded, Encoder
+
+# A pass costs about as much as this many tokens, so less padding than that is worth having.
+_PASS_IN_TOKENS = 32
+_TOKENS_PER_ROW = 16
+
+
+class Target(NamedTuple):
+    position: int
+    token: int  # The k-th novel word is `~k`, here and in `Query.ids`.
+    cell: int  # Which sum the log-probability is added to.
+
+
+class Query(NamedTuple):
+    ids: tuple[int, ...]
+    targets: tuple[Target, ...]
+    owner: int = 0  # It is scored under the vectors of the runs that have this owner.
+    common: int | None = None  # How many leading tokens it shares with others, if that is known.
+
+    @property
+    def sees_words(self) -> bool:
+        return min(self.ids) < 0
+
+
+def predict(encoder: Encoder, ids: tuple[int, ...], position: int, cell: int = 0) -> Query:
+    """The token at one position: from the rest if masked, and from its prefix if causal."""
+    if encoder.causal:
+        return Query(ids[:position], (Target(position - 1, ids[position], cell),))
+    masked = (*ids[:position], encoder.mask, *ids[position + 1 :])
+    return Query(masked, (Target(position, ids[position], cell),))
+
+
+def whole_sentence(
+    encoder: Encoder, sentence: Encoded, start: int = 0, cell: int = 0
+) -> list[Query]:
+    """Every word from position `start` on.
+
+    Masked models get the pseudo-log-likelihood, within-word left to right: a token is
+    predicted with the later tokens of its own word masked too.
+    """
+    ids, words = sentence
+    scored = [p for p, word in enumerate(words) if word is not None and p >= start]
+    if encoder.causal:
+        return [Query(ids[:-1], tuple(Target(p - 1, ids[p], cell) for p in scored))]
+    return [
+        Query(
+            tuple(
+                encoder.mask if q >= p and words[q] == words[p] else i for q, i in enumerate(ids)
+            ),
+            (Target(p, ids[p], cell),),
+        )
+        for p in scored
+    ]
+
+
+def randomly_masked(
+    encoder: Encoder, sentence: Encoded, start: int, rng: np.random.Generator
+) -> Query:
+    """BERT's pretraining noise: 15% of the tokens are predicted. Of those, 80% are masked,
+    10% replaced by a random token and 10% left as they are."""
+    ids, targets = list(sentence.ids), []
+    for position, word in enumerate(sentence.words):
+        if word is not None and position >= start and rng.random() < 0.15:
+            targets.append(Target(position, ids[position], 0))
+            fate = rng.random()
+            if fate < 0.8:
+                ids[position] = encoder.mask
+            elif fate < 0.9:
+                ids[position] = encoder.ordinary[rng.integers(len(encoder.ordinary))]
+    return Query(tuple(ids), tuple(targets))
+
+
+def merged(queries: Iterable[Query]) -> list[Query]:
+    """One query for each owner's distinct input."""
+    targets: dict[Query, list[Target]] = {}
+    for query in queries:
+        targets.setdefault(query._replace(targets=()), []).extend(query.targets)
+    return [query._replace(targets=tuple(own)) for query, own in targets.items() if own]
+
+
+def by_length(lengths: Sequence[int], most_rows: int, copies: int = 1) -> Iterator[slice]:
+    """Cut ascending lengths into batches with little padding and a bounded number of tokens.
+
+    Each row will be fed `copies` times. A batch depends only on where it starts.
+    """
+    start, tokens = 0, 0
+    for end, length in enumerate(lengths):
+        rows = end - start
+        if rows and (
+            (rows + 1) * copies > most_rows
+            or (rows + 1) * copies * length > most_rows * _TOKENS_PER_ROW
+            or (rows * length - tokens) * copies > _PASS_IN_TOKENS
+            or (length and not tokens)
+        ):
+            yield slice(start, end)
+            start, tokens = end, 0
+        tokens += length
+    if lengths:
+        yield slice(start, len(lengths))

@@ -1,0 +1,114 @@
+"""The known words that could have stood where a novel word stands."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from wuglab.scoring.builder import QueryBuilder
+from wuglab.scoring.intrusion import OrdinaryStates
+from wuglab.scoring.queries import Query, Target, predict
+from wuglab.scoring.rules import Rules
+from wuglab.scoring.scorer import Scorer, Sums
+from wuglab.scoring.testing import Sheet
+from wuglab.words import Line
+
+# A causal model's candidates: so many from the prefix, and where that is weak or empty, more
+# from among the words that are probable in ordinary text. A prefix is weak if its candidates
+# hold less than half of what it gives to whole words.
+_FROM_PREFIX, _WIDENED, _WEAK = 300, 600, 0.5
+
+
+class Ranking(NamedTuple):
+    """Whole words of one token, the best first, and their summed log-probabilities."""
+
+    tokens: list[int]
+    scores: list[float]
+
+
+class _Use(NamedTuple):
+    """A word's first place in one exposure of a causal model."""
+
+    ids: tuple[int, ...]  # With the best known word in the place of each other novel word.
+    place: int
+    scored: tuple[int, ...]  # The positions from there on that count.
+    predicted: Tensor | None  # Each whole word's log-probability there, unless it comes first.
+
+
+def rank_substitutes(
+    scorer: Scorer, rules: Rules, lesson: Sheet, ordinary: OrdinaryStates, most: int
+) -> tuple[Ranking, ...]:
+    """For each novel word. A substitute must fit all of the word's places in all its exposures."""
+    whole = scorer.tensor(list(scorer.model.encoder.whole_words), torch.long)
+    rules = replace(rules, loss="slot", other_words="masked")
+    builder = QueryBuilder(scorer.model.encoder, rules, lesson.contrast)
+    if scorer.model.causal:
+        uses = _uses(scorer, builder, lesson, whole)
+        found = [_by_whole_exposure(scorer, own, whole, ordinary) for own in uses]
+    else:
+        queries = [query for item in lesson.items for query in builder.own_queries(item)]
+        whose = scorer.tensor([~query.targets[0].token for query in queries], torch.long)
+        sums = torch.zeros(len(lesson.contrast.words), len(whole), device=whole.device)
+        sums.index_add_(0, whose, _predicted(scorer, queries, whole))
+        found = [(whole, own) for own in sums]
+    best = [(tokens, scores.topk(min(most, len(scores)))) for tokens, scores in found]
+    return tuple(Ranking(tokens[top.indices].tolist(), top.values.tolist()) for tokens, top in best)
+
+
+def _predicted(scorer: Scorer, queries: Sequence[Query], whole: Tensor) -> Tensor:
+    states, totals = scorer.slot_states(queries)
+    return scorer.head.real_logits(states)[:, whole] - totals[:, None]
+
+
+def _uses(scorer: Scorer, builder: QueryBuilder, lesson: Sheet, whole: Tensor) -> list[list[_Use]]:
+    uses: list[list[_Use]] = [[] for _ in lesson.contrast.words]
+    for item in lesson.items:
+        (ids, words), _ = builder.in_context(item, Line(item.sentence, item.category))
+        best: dict[int, int] = {}
+        firsts = []
+        for place, token in enumerate(ids):
+            if token < 0 and token not in best:
+                prefix = tuple(best.get(i, i) for i in ids[:place])
+                query = predict(scorer.model.encoder, (*prefix, token), place)
+                predicted = _predicted(scorer, [query], whole)[0]
+                best[token] = int(whole[predicted.argmax()])
+                firsts.append((token, place, predicted if place > 1 else None))
+        for token, place, first in firsts:
+            filled = tuple(i if i == token else best.get(i, i) for i in ids)
+            # In first place a word is spelled in another way, so its own probability is left out.
+            start = place + (first is None)
+            scored = tuple(p for p in range(start, len(ids)) if words[p] is not None)
+            uses[~token].append(_Use(filled, place, scored, first))
+    return uses
+
+
+def _by_whole_exposure(
+    scorer: Scorer, uses: Sequence[_Use], whole: Tensor, ordinary: OrdinaryStates
+) -> tuple[Tensor, Tensor]:
+    candidates = _candidates(uses, whole, ordinary)
+    tokens = whole[candidates]
+    queries = []
+    for cell, token in enumerate(tokens.tolist()):
+        for use in uses:
+            ids = tuple(token if i < 0 else i for i in use.ids)
+            targets = tuple(Target(p - 1, ids[p], cell) for p in use.scored)
+            queries.append(Query(ids[:-1], targets, common=min(use.place, len(ids) - 1)))
+    no_words = torch.zeros(1, 0, 1, scorer.network.dim, device=whole.device)
+    scores = Sums(scorer, queries, len(tokens), reused=False)(no_words, whole.new_zeros(1))[0]
+    if opening := sum(use.predicted is None for use in uses):
+        scores += opening * ordinary.known_shares[tokens].log()
+    return tokens, scores
+
+
+def _candidates(uses: Sequence[_Use], whole: Tensor, ordinary: OrdinaryStates) -> Tensor:
+    """Places among the whole words."""
+    chosen: list[int] = []
+    if predictions := [use.predicted for use in uses if use.predicted is not None]:
+        best = torch.stack(predictions).sum(0).softmax(0).topk(min(_FROM_PREFIX, len(whole)))
+        if best.values.sum() >= _WEAK:
+            return best.indices
+        chosen = best.indices.tolist()
+    common = ordinary.known_shares[whole].argsort(descending=True)[:_WIDENED].tolist()
+    return whole.new_tensor(list(dict.fromkeys(chosen + common))[:_WIDENED])

@@ -1,0 +1,125 @@
+"""The user's own columns, as they stand in the results."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import pandas as pd
+
+from wuglab.errors import InputError, suggest
+from wuglab.study.design import Item, Study, grouped
+from wuglab.study.tables.values import numbers_in
+
+EXPOSURE = "exposure_"
+# The columns of the item tables. Two of them give way to the user's, in a study that leaves them empty.
+_OURS = frozenset(
+    "model contrast revision condition seed item category sentence bad margin correct accuracy "
+    "logprob logprob_other n_tokens".split()
+)
+
+
+def find_column(typed: str, names: Iterable[str], setting: str) -> str:
+    """The column that a setting names, whatever its letter case."""
+    names = list(names)
+    found = [name for name in names if name.casefold() == typed.casefold()]
+    if not found:
+        hint = suggest(typed, names) if names else "The table has no columns of your own."
+        raise InputError(f"{setting} is '{typed}', but the stimuli have no such column. {hint}")
+    return typed if typed in found else found[0]
+
+
+def typed_column(cells: Sequence[str], whole_column: Sequence[str]) -> pd.Series:
+    """Numbers if the whole column holds numbers, and else text as it was typed."""
+    numbers = numbers_in(whole_column)
+    if numbers is None:
+        return pd.Series(cells, dtype=object).astype("category")
+    whole = all(isinstance(number, int) for number in numbers.values())
+    return pd.Series([numbers.get(cell) for cell in cells], dtype="Int64" if whole else "float64")
+
+
+class OwnColumns:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._typed = list(study.items[0].extra) if study.items else []
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each column's name in the results: `user_` goes before one that clashes with ours."""
+        settings = self._study.settings
+        ours = _OURS | {"learner" * bool(settings.learners), "similarity" * bool(settings.probe)}
+        ours |= {f"{EXPOSURE}{name}".casefold() for name in self._of_exposures}
+        names: dict[str, str] = {}
+        for column in self._typed:
+            name = column
+            while name.casefold() in ours or name in {*self._typed, *names.values()} - {column}:
+                name = f"user_{name}"
+            names[column] = name
+        if settings.learners and settings.learners.casefold() == "learner":
+            names = {typed: name for typed, name in names.items() if typed.casefold() != "learner"}
+        return names
+
+    @cached_property
+    def _of_exposures(self) -> list[str]:
+        settings = self._study.settings
+        exposures = [item for item in self._study.items if item.split == "train"]
+        filled = [name for name in self._typed if any(item.extra[name] for item in exposures)]
+        filled = [
+            name for name in filled if name.casefold() != (settings.learners or "").casefold()
+        ]
+        return filled + ["category"] * bool(settings.learners and exposures[0].category)
+
+    def of_items(self, items: Sequence[Item]) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                name: typed_column([item.extra[typed] for item in items], self._whole(typed))
+                for typed, name in self.names.items()
+            },
+            index=range(len(items)),
+        )
+
+    def of_exposures(self, groups: Sequence[Sequence[Item]]) -> pd.DataFrame:
+        """One row for each group of exposures. Values that differ within one are listed."""
+        columns = {}
+        for name in self._of_exposures:
+            cells = [_listed(group, name) for group in groups]
+            columns[EXPOSURE + name] = typed_column(cells, self._all_listed(name))
+        return pd.DataFrame(columns, index=range(len(groups)))
+
+    def _whole(self, name: str) -> list[str]:
+        return [item.extra[name] for item in self._study.items]
+
+    def _all_listed(self, name: str) -> list[str]:
+        """So that a column has one type in every contrast."""
+        by = "learner" if self._study.settings.learners else "category"
+        return [
+            _listed(group, name)
+            for contrast in self._study.contrasts
+            for group in grouped(contrast.split("train"), by).values()
+        ]
+
+    def is_filled(self, name: str) -> bool:
+        """Whether some score has a value in the results' column of this name."""
+        tests = [item for item in self._study.items if item.split == "test"]
+        if name.startswith(EXPOSURE) and name not in self.names.values():
+            return True
+        if name in ("category", "learner") and name not in self.names.values():
+            return any(getattr(item, name) for item in self._study.items)
+        typed = next(typed for typed, own in self.names.items() if own == name)
+        return any(item.extra[typed] not in ("", "NA") for item in tests)
+
+    def factor(self, typed: str, setting: str) -> str:
+        """The name in the results of a column that `by` or `human` names. One that only the
+        exposures fill is theirs."""
+        exposures = [EXPOSURE + name for name in self._of_exposures]
+        column = find_column(typed, [*self._typed, *exposures, "category", "learner"], setting)
+        tests = [item for item in self._study.items if item.split == "test"]
+        cells = [
+            item.category if column == "category" else item.extra.get(column) for item in tests
+        ]
+        if EXPOSURE + column in exposures and set(cells) <= {"", "NA"}:
+            return EXPOSURE + column
+        return self.names.get(column, "learner" if column.casefold() == "learner" else column)
+
+
+def _listed(exposures: Sequence[Item], name: str) -> str:
+    cells = (item.category if name == "category" else item.extra[name] for item in exposures)
+    return " | ".join(dict.fromkeys(filter(None, cells)))

@@ -1,0 +1,12 @@
+# Does a made-up adjective take -ity or -ness? `wuglab run ity-ness` has the published items.
+# There are no train rows and no braces: the model reads each word's letters, as ordinary text.
+stimuli: stimuli.csv
+credit: Model-written example stimuli. The shares are invented, and are nobody's judgements.
+language: en
+model: openai-community/gpt2
+
+context: context
+# A margin above zero is a preference for `sentence`, here the form in -ity.
+# Put the share of people who chose that form in this column.
+human: share_ity
+by: [suffix]

@@ -1,0 +1,73 @@
+"""Studies made from published files of people's judgements."""
+
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+from wuglab import files
+from wuglab.csvs import write_for_editing
+
+_CHIMERAS = {
+    "credit": "Sentences and people's ratings of Lazaridou, Marelli & Baroni (2017), as released "
+    "with nonce2vec (Herbelot & Baroni 2017).",
+    "learners": "trial",
+    "probe": "probe",
+    "human": "rating",
+    "by": ["sentences"],
+    "other_words": "masked",
+}
+_ITY_NESS = {
+    "credit": "Nonce adjectives and people's choices of Hofmann, Weissweiler, Mortensen, Schütze "
+    "& Pierrehumbert (2025). The frame is model-written.",
+    "model": "openai-community/gpt2",
+    "context": "context",
+    "human": "share_ity",
+    "by": ["suffix"],
+}
+_ITY_FORMS = {"able": "ability", "ive": "ivity", "ous": "osity", "ish": "ishity"}
+
+
+def write_chimeras(source: Path, folder: Path) -> None:
+    """A learner for each trial, with one exposure for each sentence that holds the word."""
+    rows = []
+    for count in (2, 4, 6):
+        path = source / f"chimeras.dataset.l{count}.tokenised.test.txt"
+        for line in path.read_text("utf-8").splitlines():
+            number, passage, probes, ratings = line.split("\t")
+            shared = {"trial": f"L{count}-{number}", "sentences": count}
+            for sentence in passage.split("@@"):
+                if "___" in sentence:
+                    text = re.sub(r"_{3,}", "{chimera}", sentence).strip()
+                    rows.append({"split": "train", "sentence": text, **shared})
+            for probe, rating in zip(probes.split(","), ratings.split(","), strict=True):
+                rows.append({"split": "test", **shared, "probe": probe, "rating": rating})
+    _write(folder, pd.DataFrame(rows), _CHIMERAS)
+
+
+def write_ity_ness(source: Path, folder: Path) -> None:
+    """The "good" sentence is the one with -ity, so a margin above zero is a preference for it."""
+    rows = []
+    for adjective, answers in json.loads((source / "survey_responses.json").read_bytes()).items():
+        given = [answer for answer in answers.values() if answer]
+        suffix = next(suffix for suffix in _ITY_FORMS if adjective.endswith(suffix))
+        with_ity = adjective.removesuffix(suffix) + _ITY_FORMS[suffix]
+        row = {
+            "split": "test",
+            "sentence": f"I was struck by its {with_ity}.",
+            "bad": f"I was struck by its {adjective}ness.",
+            "context": f"It was very {adjective}.",
+            "adjective": adjective,
+            "suffix": suffix,
+            "share_ity": round(given.count("ity") / len(given), 4),
+        }
+        rows.append(row)
+    _write(folder, pd.DataFrame(rows), _ITY_NESS)
+
+
+def _write(folder: Path, stimuli: pd.DataFrame, settings: dict) -> None:
+    write_for_editing(folder / "stimuli.csv", stimuli)
+    keys = {"stimuli": "stimuli.csv", "language": "en", **settings}
+    files.write(folder / "study.yaml", yaml.safe_dump(keys, allow_unicode=True, sort_keys=False))

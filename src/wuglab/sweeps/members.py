@@ -1,0 +1,133 @@
+"""A sweep's models: what each is called, where its run lies, and whether that is still current."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wuglab import files
+from wuglab.errors import InputError
+from wuglab.models import hub
+from wuglab.models.spec import ModelSpec
+from wuglab.report.methods import methods
+from wuglab.report.publish import is_incomplete
+from wuglab.results.manifest import Manifest
+from wuglab.results.stored import Results, load
+from wuglab.seeding import digest
+from wuglab.study.versions import ModelVersion
+
+Record = dict[str, Any]  # A model's entry in the manifest, which names no folder of the user's.
+
+_SWITCHED_OFF = ("controls", "robustness")  # A run turns these off where they do not apply.
+_FOLDERS = re.compile(r"(?<![\w.:/\\-])(?:[A-Za-z]:|~|\.{1,2})?[/\\](?:[^\s/\\]+[/\\])+")
+
+
+@dataclass(frozen=True)
+class Member:
+    spec: ModelSpec
+    name: str
+
+    @property
+    def label(self) -> str:
+        return str(ModelVersion(self.name, self.spec.revision))
+
+    @property
+    def place(self) -> str:
+        return f"runs/{files.slug(self.label)}-{_key(self.spec)}"
+
+    @property
+    def stamp(self) -> str:
+        """Changes whenever the model's files may have. The job then compares the weights."""
+        if not self.spec.folder:
+            return getattr(hub.snapshot(self.spec), "name", "")
+        found = (
+            (path.name, path.stat()) for path in sorted(self.spec.folder.iterdir()) if path.exists()
+        )
+        return digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found])
+
+    def is_current(self, sweep: Path, earlier: Sequence[Record]) -> bool:
+        results = finished(sweep / self.place)
+        if results is None or is_incomplete(results.path):
+            return False
+        if not self.spec.folder:
+            return self.stamp in ("", results.manifest["model"]["commit"])
+        return any((own["folder"], own["stamp"]) == (self.place, self.stamp) for own in earlier)
+
+    def record(self, error: str) -> Record:
+        stamp = "" if error else self.stamp
+        error = _FOLDERS.sub("", error.replace(self.spec.name, self.name))
+        named = {"model": self.name, "revision": self.spec.revision, "label": self.label}
+        return named | {
+            "folder": self.place,
+            "key": _key(self.spec),
+            "stamp": stamp,
+            "error": error,
+        }
+
+
+def _key(spec: ModelSpec) -> str:
+    return digest([str(spec.folder.resolve()) if spec.folder else spec.name, spec.revision])[:6]
+
+
+def members_of(
+    specs: Sequence[ModelSpec], earlier: Sequence[Record], label: str | None
+) -> list[Member]:
+    """Folders of the same name are told apart by a number for each folder that they lie in."""
+    specs = list({_key(spec): spec for spec in specs}.values())
+    if label and len({spec.name for spec in specs}) > 1:
+        raise InputError("label names one model, and this sweep has several. Take it out.")
+    named = {own["key"]: own["model"] for own in earlier if not own["error"]}
+    uses = Counter((spec.label, spec.revision) for spec in specs if _key(spec) not in named)
+    uses.update((own["model"], own["revision"]) for own in earlier if not own["error"])
+    parents = [spec.folder.resolve().parent for spec in specs if spec.folder]
+    clashing = {
+        spec.folder.resolve().parent for spec in specs if spec.folder and uses[spec.label, None] > 1
+    }
+    first = len(
+        {name.partition("/")[0] for name in named.values() if re.match(r"folder\d+/", name)}
+    )
+    numbers = {
+        own: first + n
+        for n, own in enumerate(dict.fromkeys(p for p in parents if p in clashing), 1)
+    }
+
+    def name(spec: ModelSpec) -> str:
+        number = spec.folder and numbers.get(spec.folder.resolve().parent)
+        return named.get(_key(spec)) or label or f"folder{number}/" * bool(number) + spec.label
+
+    return [Member(spec, name(spec)) for spec in specs]
+
+
+def finished(folder: Path) -> Results | None:
+    try:
+        results = load(folder)
+    except InputError:
+        return None
+    return None if results.damaged_files() else results
+
+
+def completed(record: Record, sweep: Path, identity: Manifest) -> tuple[Record, Results | None]:
+    """With the run's methods, or else with why the run cannot be used."""
+    if record["error"]:
+        return record, None
+    if (results := finished(sweep / record["folder"])) is None:
+        return record | {"error": "its results are missing or damaged. Sweep over it again."}, None
+    theirs = results.manifest["identity"]
+    if any(
+        v is not None and k not in _SWITCHED_OFF and theirs[k] != v for k, v in identity.items()
+    ):
+        return record | {
+            "error": f"the study changed while it waited. Delete {record['folder']}."
+        }, None
+    return record | {"methods": methods(results), "left_out": results.manifest["left_out"]}, results
+
+
+def equal_weights(runs: Sequence[tuple[Record, Results]]) -> Iterator[str]:
+    by_weights: dict[str, list[str]] = {}
+    for record, results in runs:
+        by_weights.setdefault(results.manifest["model"]["sample_hash"], []).append(record["label"])
+    for labels in by_weights.values():
+        if labels[1:]:
+            yield f"{' and '.join(labels)} have the same weights, so they count as one model."

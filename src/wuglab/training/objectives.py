@@ -1,0 +1,100 @@
+"""Losses on the exposures, and their gradients."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from wuglab.scoring import full_path
+from wuglab.scoring.builder import QueryBuilder
+from wuglab.scoring.queries import Query, Target, randomly_masked
+from wuglab.scoring.rules import Rules
+from wuglab.scoring.scorer import Scorer, Sums
+from wuglab.scoring.testing import Sheet
+from wuglab.seeding import named_rng
+from wuglab.words import Line
+
+
+class Fit(NamedTuple):
+    """How some runs' words fit their exposures."""
+
+    loss: Tensor  # [runs]: the mean over the predicted tokens.
+    gradient: Tensor
+    confidence: Tensor  # [runs, words]: each word's mean log-probability at its own places.
+
+
+# From some runs' vectors, their numbers among all the runs, and the step.
+Objective = Callable[[Tensor, Tensor, int], Fit]
+
+
+def cross_entropy(
+    scorer: Scorer, rules: Rules, lessons: Sequence[Sheet], owners: Tensor
+) -> Objective:
+    """Each run learns from the exposures of its owner's lesson."""
+    words = len(lessons[0].contrast.words)
+
+    def by_word(query: Query, owner: int) -> Query:
+        """One cell for each novel word, and a last one for all the known tokens."""
+        targets = (Target(p, i, ~i if i < 0 else words) for p, i, _ in query.targets)
+        return Query(query.ids, tuple(targets), owner)
+
+    queries = [
+        by_word(query, owner)
+        for owner, (contrast, exposures, _) in enumerate(lessons)
+        for item in exposures
+        for query in QueryBuilder(scorer.model.encoder, rules, contrast).own_queries(item)
+    ]
+    sums = Sums(scorer, queries, words + 1, reused=True)
+
+    def objective(vectors: Tensor, runs: Tensor, step: int) -> Fit:
+        found, gradient = sums.with_gradient(vectors, owners[runs])
+        counts = sums.counts[owners[runs]]
+        total = counts.sum(1)
+        confidence = (found / counts).where(counts > 0, -torch.inf)[:, :words]
+        return Fit(-found.sum(1) / total, gradient / -total[:, None, None, None], confidence)
+
+    return objective
+
+
+def random_masking(
+    scorer: Scorer, rules: Rules, lessons: Sequence[Sheet], owners: Tensor, seeds: Sequence[int]
+) -> Objective:
+    """The authors' loss: random masking, dropout, and the gradient's norm clipped at 1.
+
+    Runs go one at a time, so that each seed's dropout is its own whatever runs beside it.
+    A step that happens to mask nothing has no loss and a zero gradient.
+    """
+    network, encoder = scorer.network, scorer.model.encoder
+    sentences = [
+        [
+            QueryBuilder(encoder, rules, contrast).in_context(
+                item, Line(item.sentence, item.category)
+            )
+            for item in exposures
+        ]
+        for contrast, exposures, _ in lessons
+    ]
+
+    def one(vectors: Tensor, run: int, step: int) -> tuple[Tensor, Tensor] | None:
+        owner = int(owners[run])
+        rng = named_rng("masks", lessons[owner].contrast.name, seeds[run], step)
+        queries = [randomly_masked(encoder, text, start, rng) for text, start in sentences[owner]]
+        if not any(query.targets for query in queries):
+            return None
+        own = vectors[None].clone().requires_grad_()
+        with network.dropout(int(rng.integers(2**31))), torch.enable_grad():
+            batch = [full_path.Cut(query, 0) for query in queries]
+            (reader,) = full_path.readers(network, batch, len(batch))
+            loss = -reader.read(own, owners.new_zeros(1), scorer.bias).values.mean()
+            gradient = torch.autograd.grad(loss, own)[0][0]
+        return loss.detach(), gradient * (1 / (gradient.norm() + 1e-6)).clamp(max=1)
+
+    def objective(vectors: Tensor, runs: Tensor, step: int) -> Fit:
+        loss, gradient = vectors.new_full((len(runs),), torch.nan), torch.zeros_like(vectors)
+        for place, run in enumerate(runs.tolist()):
+            if found := one(vectors[place], run, step):
+                loss[place], gradient[place] = found
+        return Fit(loss, gradient, vectors.new_full(vectors.shape[:2], -torch.inf))
+
+    return objective

@@ -1,0 +1,90 @@
+"""Choosing on dev rows among the rates and steps. Test rows take no part."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from wuglab.scoring.rules import Rules
+from wuglab.scoring.scorer import Scorer
+from wuglab.scoring.testing import Sheet, Test
+from wuglab.statistics import category_weights
+from wuglab.study.design import Item
+from wuglab.training.descent import Step
+
+Score = Callable[[Tensor, Tensor], np.ndarray]  # From some runs' vectors and their numbers.
+Watch = Callable[[Step, np.ndarray], None]  # With the step's dev scores, which may be NaN.
+
+
+class Chosen(NamedTuple):
+    """For each start: its vectors, the place of its rate among the rates, and its step."""
+
+    vectors: np.ndarray
+    rate: np.ndarray
+    step: np.ndarray
+
+
+class DevScore:
+    """Accuracy, or for unpaired rows the good ones' mean log-probability less the bad ones'."""
+
+    def __init__(self, scorer: Scorer, rules: Rules, sheets: Sequence[Sheet]) -> None:
+        self._test, self._items = Test(scorer, rules, sheets, reused=True), sheets[0].items
+        self.is_accuracy = sheets[0].items[0].kind != "unpaired"
+        self._weights = np.zeros((len(sheets), max(len(sheet.items) for sheet in sheets)))
+        for row, sheet in zip(self._weights, sheets, strict=True):
+            row[: len(sheet.items)] = _weights(sheet.items, np.ones(len(sheet.items)))
+
+    def restricted(self, used: np.ndarray) -> "DevScore":
+        """For owners that share this one sheet, and each use only some of it: [owners, rows]."""
+        own = copy.copy(self)
+        own._weights = _weights(self._items, used)
+        return own
+
+    def __call__(self, vectors: Tensor, owners: Tensor) -> np.ndarray:
+        outcome = self._test(vectors, owners)
+        values = np.nan_to_num(outcome.correct if self.is_accuracy else outcome.logprob)
+        # Rounded, so that equal counts tie.
+        return (values * self._weights[owners.cpu().numpy()]).sum(-1).round(7)
+
+
+def _weights(items: Sequence[Item], used: np.ndarray) -> np.ndarray:
+    if items[0].kind == "unpaired":
+        bad = np.array([item.unacceptable for item in items])
+        return 2 * category_weights(bad, used) * np.where(bad, -1, 1)
+    strata = np.unique([item.category for item in items], return_inverse=True)[1]
+    weights = category_weights(strata, used)
+    # With a category used up, selection would favour the others, so nothing is selected.
+    complete = np.all([used[..., strata == s].any(-1) for s in np.unique(strata)], 0)
+    return weights * complete[..., None]
+
+
+def choose(
+    steps: Iterable[Step], rates: int, score: Score | None, every: int, watch: Watch | None = None
+) -> Chosen:
+    """Each start has `rates` runs side by side, in ascending order of rate.
+
+    Dev is looked at every `every` steps and at a run's last. The best wins, and a tie goes to
+    the later step and then to the higher rate. With no dev, the highest rate's last step does.
+    """
+    for step in steps:
+        runs, is_last = step.runs.cpu().numpy(), step.is_last.cpu().numpy()
+        if step.number == 0:
+            kept = step.vectors.clone()
+            best, when = np.full(len(runs), -np.inf), np.zeros(len(runs), int)
+        due = is_last | (score is not None and step.number > 0 and step.number % every == 0)
+        scores = np.full(len(runs), np.nan)
+        looked = due | (watch is not None and every == 1)
+        if score and looked.any():
+            scores[looked] = score(step.vectors[looked], step.runs[looked])
+        better = due & (np.nan_to_num(scores) >= best[runs])
+        best[runs[better]], when[runs[better]] = np.nan_to_num(scores[better]), step.number
+        kept[runs[better]] = step.vectors[better]
+        if watch:
+            watch(step, scores)
+    by_start = (when.reshape(-1, rates), best.reshape(-1, rates))
+    starts = np.arange(len(best) // rates)
+    rate = np.lexsort(by_start)[:, -1] if score else np.full(len(starts), rates - 1)
+    winners = starts * rates + rate
+    return Chosen(kept[winners].cpu().numpy(), rate, when[winners])
