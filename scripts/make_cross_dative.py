@@ -39,8 +39,18 @@ TESTS = (
     ("Emma", "one", "you"),
 )
 # Dev asks only whether the word is a verb, and so says nothing about the dative.
-AS_VERB = ("Jack {pilked} yesterday.", "Someone {pilked} the door.", "Who {pilked} my coat?", "Kate {pilked} all night.")
-AS_OTHER = ("Jack has a {pilked}.", "The {pilked} is broken.", "Where is my {pilked}?", "Kate is very {pilked}.")
+AS_VERB = (
+    "Jack {pilked} yesterday.",
+    "Someone {pilked} the door.",
+    "Who {pilked} my coat?",
+    "Kate {pilked} all night.",
+)
+AS_OTHER = (
+    "Jack has a {pilked}.",
+    "The {pilked} is broken.",
+    "Where is my {pilked}?",
+    "Kate is very {pilked}.",
+)
 
 
 def dative(frame: str, agent: str, theme: str, recipient: str) -> str:
@@ -82,6 +92,7 @@ if __name__ == "__main__":
     few = [
         row
         for row in exposures(CASTS[:2])
-        if (row["theme_animacy"], row["recipient_animacy"], row["given"]) == ("inanimate", "animate", "theme")
+        if (row["theme_animacy"], row["recipient_animacy"], row["given"])
+        == ("inanimate", "animate", "theme")
     ]
     write(DATA / "starters" / "cross-dative" / "stimuli.csv", few, TESTS[:6])

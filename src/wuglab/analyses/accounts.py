@@ -36,7 +36,7 @@ class Accounts(Analysis):
     leave-one-out cross-validation."""
 
     columns = {"accounts": "account measure share ci_low ci_high n_items"}
-    needs = f"It needs {_FEWEST_ITEMS} blanks or pairs, at least two in each category, on the slot path."
+    needs = f"They need {_FEWEST_ITEMS} blanks or pairs, at least two in each category, on the slot path."
 
     @classmethod
     def from_settings(cls, settings: "Resolved") -> Self | None:

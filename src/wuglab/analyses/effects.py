@@ -14,7 +14,7 @@ from wuglab.errors import NOWHERE, InputError, Problem
 from wuglab.report import drawing
 from wuglab.report.numbers import interval, number
 from wuglab.report.sections import Finding, Grid, Plot, Section
-from wuglab.statistics import ACCURACY
+from wuglab.statistics import ACCURACY, DIFFERENCE
 from wuglab.study.columns import OwnColumns
 from wuglab.study.overlap import dev_like_test
 
@@ -34,15 +34,19 @@ OUTCOMES = {
     "similarity": "Similarity",
 }
 ALL, CROSSED = "all", " × "
-_MOST_LEVELS = 32  # In a figure or a printed table. effects.csv has them all.
+_MOST_LEVELS = 48  # In a figure or a printed table. effects.csv has them all.
 _SHOWN_CONDITIONS = 4
+_GAIN = "gain from training"
 
 
 @dataclass(frozen=True)
 class Effects(Analysis):
     by: tuple[str, ...] = ()
 
-    columns = {"effects": "condition by level outcome mean ci_low ci_high n_items n_learners"}
+    columns = {
+        "effects": "condition by level outcome mean ci_low ci_high n_items n_learners gain gain_low "
+        "gain_high"
+    }
 
     @classmethod
     def from_settings(cls, settings: "Resolved") -> Self:
@@ -73,35 +77,21 @@ class Effects(Analysis):
 
     def pooled(self, sample: "Sample") -> Mapping[str, pd.DataFrame]:
         factors = [sample.columns.factor(typed, "by") for typed in self.by]
-        crossings = [[factor] for factor in factors] + ([factors] if factors[1:] else [])
-        groups: list[tuple[str, dict[str, str], np.ndarray]] = [(ALL, {}, np.ones(len(sample.item_of), bool))]
-        groups += [
-            (CROSSED.join(own), *level) for own in crossings for level in levels(sample, own)
-        ]
-        measures = dict.fromkeys([*sample.measures, *["logprob"] * ("margin" in sample.measures)])
         ours = self.columns["effects"].split()
-        rows = []
-        for condition, measure in ((c, m) for c in sample.conditions for m in measures):
-            values = sample.values(condition, measure)
-            for by, level_of, where in groups:
-                if (scored := where & ~np.isnan(values[0])).any():
-                    found = sample.estimator.mean(
-                        values, ACCURACY if measure == "correct" else None, where
-                    )
-                    rows.append(
-                        {
-                            "condition": condition,
-                            "by": by,
-                            "level": CROSSED.join(level_of.values()) or ALL,
-                            "outcome": "accuracy" if measure == "correct" else measure,
-                            "mean": found.value,
-                            **bounds(found),
-                            "n_items": len(np.unique(sample.item_of[scored])),
-                            "n_learners": len(np.unique(sample.learner_of[scored])),
-                            **{"user_" * (f in ours) + f: level_of.get(f, "") for f in factors},
-                        }
-                    )
-        return {"effects": pd.DataFrame(rows)}
+        groups = [({"by": ALL, "level": ALL}, np.ones(len(sample.item_of), bool))]
+        for crossed in [[factor] for factor in factors] + ([factors] if factors[1:] else []):
+            for values, where in levels(sample, crossed):
+                labels = {"by": CROSSED.join(crossed), "level": CROSSED.join(values.values())}
+                own = {"user_" * (name in ours) + name: value for name, value in values.items()}
+                groups.append((labels | own, where))
+        measures = dict.fromkeys([*sample.measures, *["logprob"] * ("margin" in sample.measures)])
+        table = pd.DataFrame(
+            {"condition": condition, **row}
+            for condition in sample.conditions
+            for measure in measures
+            for row in _means(sample, condition, measure, groups)
+        )
+        return {"effects": table.fillna({name: "" for name in table if name not in ours})}
 
     def section(self, results: "Results") -> Section | None:
         if not (grids := effect_grids(results)):
@@ -122,6 +112,30 @@ class Effects(Analysis):
         tables = grids if outcome == "accuracy" else [*grids, comparison_grid(results)]
         title = "By your columns" if results.manifest["settings"]["by"] else "Outcomes"
         return Section(title, "", list(_findings(results)), [plot], tables)
+
+
+def _means(
+    sample: "Sample", condition: str, measure: str, groups: list[tuple[dict[str, str], np.ndarray]]
+) -> Iterator[dict[str, Any]]:
+    """Each group's mean, and its gain over the untrained words."""
+    values, start = sample.values(condition, measure), sample.values("untrained", measure)
+    limits = (ACCURACY, DIFFERENCE) if measure == "correct" else (None, None)
+    for labels, where in groups:
+        if not (scored := where & ~np.isnan(values[0])).any():
+            continue
+        found = sample.estimator.mean(values, limits[0], where)
+        row: dict[str, Any] = {
+            "outcome": "accuracy" if measure == "correct" else measure,
+            "mean": found.value,
+            **bounds(found),
+            "n_items": len(np.unique(sample.item_of[scored])),
+            "n_learners": len(np.unique(sample.learner_of[scored])),
+            **dict.fromkeys(["gain", "gain_low", "gain_high"], np.nan),
+        }
+        if condition != "untrained":
+            gain = sample.estimator.mean(values - start, limits[1], where)
+            row |= {"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high}
+        yield labels | row
 
 
 def levels(sample: "Sample", factors: list[str]) -> Iterator[tuple[dict[str, str], np.ndarray]]:
@@ -160,20 +174,20 @@ def effect_grids(results: "Results") -> list[Grid]:
     if not results.has("effects"):
         return []
     grids, conditions = [], list(main_effects(results)["condition"].unique())
+    shown = [*conditions[:2], *[_GAIN] * ("trained" in conditions), *conditions[2:]]
     table = results.effects[results.effects["condition"].isin(conditions)]
     keys = ["contrast"] * (table["contrast"].nunique() > 1) + ["by", "level"]
     for place, (outcome, own) in enumerate(table.groupby("outcome", sort=False)):
         if outcome == "accuracy" and (own["by"] == ALL).all():
             return []  # The table of accuracy has said it.
         rows: dict[tuple[str, ...], dict[str, str]] = {}
+        digits = 3 if outcome == "similarity" else 2
         for row in _capped(own).itertuples():
-            cell = interval(
-                row.mean, row.ci_low, row.ci_high, digits=3 if outcome == "similarity" else 2
-            )
-            rows.setdefault(tuple(getattr(row, key) for key in keys), {})[row.condition] = cell
-        body = [
-            [*labels, *(cells.get(c, "") for c in conditions)] for labels, cells in rows.items()
-        ]
+            cells = rows.setdefault(tuple(getattr(row, key) for key in keys), {})
+            cells[row.condition] = interval(row.mean, row.ci_low, row.ci_high, digits=digits)
+            if row.condition == "trained":
+                cells[_GAIN] = interval(row.gain, row.gain_low, row.gain_high, True, digits)
+        body = [[*labels, *(cells.get(c, "") for c in shown)] for labels, cells in rows.items()]
         per_token = " per token" * (
             results.manifest["settings"]["per_token"] and outcome in ("logprob", "margin")
         )
@@ -181,7 +195,7 @@ def effect_grids(results: "Results") -> list[Grid]:
         if len(_capped(own)) < len(own):
             caption += f" Columns with more than {_MOST_LEVELS} levels are in effects.csv alone."
         name = "effects" if not place else f"effects_{outcome}"
-        grids.append(Grid(name, caption, [*keys, *conditions], body, len(keys), folded=place > 0))
+        grids.append(Grid(name, caption, [*keys, *shown], body, len(keys), folded=place > 0))
     return grids
 
 

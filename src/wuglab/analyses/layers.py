@@ -37,7 +37,7 @@ class Layers(Analysis):
 
     columns = {"layers": "condition layer nearer ci_low ci_high gain p p_holm n_items"}
     families = {"layers": ("condition",)}
-    needs = "It needs exemplars, and test sentences that hold a category's word."
+    needs = "They need exemplars, and test sentences that hold a category's word."
 
     @classmethod
     def from_settings(cls, settings: "Resolved") -> Self | None:

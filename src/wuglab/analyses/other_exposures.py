@@ -38,7 +38,7 @@ class OtherExposures(Analysis):
         "robustness_exposures": "set category item sentence accuracy n_seeds",
         "robustness_counts": f"exposures {INTERVAL}",
     }
-    needs = "It needs spare or dev sentences in each category, and tests with an accuracy."
+    needs = "They need spare or dev sentences in each category, and tests with an accuracy."
 
     @classmethod
     def from_settings(cls, settings: "Resolved") -> Self | None:

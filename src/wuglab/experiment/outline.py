@@ -7,6 +7,7 @@ from wuglab.experiment.cost import estimate
 from wuglab.experiment.plan import Plan
 from wuglab.experiment.resolution import SEEDS
 from wuglab.plane.exemplars import FEWEST
+from wuglab.report.numbers import counted
 
 
 def outline(plan: Plan) -> str:
@@ -18,7 +19,7 @@ def outline(plan: Plan) -> str:
     if plan.study.has_exposures:
         unit = " of the vocabulary's spread" * (settings.rate_unit == "spread")
         lines.append(
-            f"{settings.seeds} seeds, rates {', '.join(map(str, settings.rates))}{unit}, "
+            f"{counted(settings.seeds, 'seed')}, rates {', '.join(map(str, settings.rates))}{unit}, "
             f"{'at most ' * settings.guard}{settings.steps} steps, loss: {settings.loss}, "
             f"score: {settings.score}"
         )
@@ -64,10 +65,14 @@ def left_out(plan: Plan) -> Iterator[str]:
         )
     if bare := [part.contrast.name for part in plan.contrasts if part.pool is None]:
         yield (
-            f"movement, regions and the analyses in the plane, for {first_few(bare)}. They need "
+            f"movement, regions and the analyses in the plane{_in(plan, bare)}. They need "
             f"one novel word and at least {FEWEST} exemplars for each category (--exemplars FILE)."
         )
     for analysis in plan.wanted_analyses:
         lacking = [p.contrast.name for p in plan.contrasts if analysis not in p.analyses]
         if lacking and analysis.needs:
-            yield f"{analysis.name}, for {first_few(lacking)}. {analysis.needs}"
+            yield f"{analysis.name.replace('-', ' ')}{_in(plan, lacking)}. {analysis.needs}"
+
+
+def _in(plan: Plan, contrasts: list[str]) -> str:
+    return "" if len(contrasts) == len(plan.contrasts) else f", for {first_few(contrasts)}"

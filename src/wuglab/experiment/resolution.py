@@ -53,7 +53,7 @@ def resolve(study: Study, causal: bool, label: str) -> tuple[Resolved, str]:
     seeds = (_LEARNER_SEEDS if given.learners else SEEDS)["slot" if cheap else "full"]
     default(seeds=seeds if study.has_exposures else 1, dev_every=1)
 
-    slot, single = cheap and given.path == "auto", not given.learners
+    slot, single = cheap and given.path == "auto" and study.has_exposures, not given.learners
     extras = study.has_exposures and not given.paper_only
     default(trajectories=single, controls=extras and single and cheap)
     default(analogy=values["init"] == "analogy" or (extras and (single or not causal)))
