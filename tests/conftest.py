@@ -1,3 +1,4 @@
+import functools
 import sys
 from pathlib import Path
 
@@ -37,6 +38,23 @@ def saved(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def tiny_lab():
+    """A Lab on a tiny model of a family, with the stock model and tokenizer."""
+
+    @functools.cache
+    def load(family):
+        model, tokenizer = tiny.make(family)
+        return wuglab.Lab(model, tokenizer), model, tokenizer
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def faults():
+    return Path(__file__).parent / "faults"
+
+
 @pytest.fixture
 def study(tmp_path):
     return tiny.write_study(tmp_path / "study")
@@ -58,7 +76,7 @@ def shared():
 @pytest.fixture
 def run(monkeypatch):
     """`wuglab.run`, quick: few seeds and steps, and no report."""
-    monkeypatch.setattr("wuglab.report.publish.publish", lambda results: None)
+    monkeypatch.setattr("wuglab.report.publish.publish", lambda results, progress: None)
     quick = {"seeds": 2, "steps": 6, "resamples": 100, "quiet": True}
     return lambda study, **options: wuglab.run(study, **(quick | options))
 

@@ -8,13 +8,15 @@ import random
 import signal
 import sys
 import traceback
+from pathlib import Path
 
+import sklearn.decomposition  # noqa: F401
 import torch
 import transformers.models.bert.modeling_bert  # noqa: F401
 
-import wuglab.experiment.contrast
+import wuglab.experiment.execution
 import wuglab.experiment.record
-import wuglab.models.loading
+import wuglab.lab
 import wuglab.report.publish
 from wuglab import files
 
@@ -38,8 +40,9 @@ def forked(name, moment=None):
     try:
         os.fsync, os.environ["WUGLAB_CACHE"] = counting, f"cache-{name}"
         # Figures would take most of the time, so the page stands for the whole report.
-        wuglab.report.publish.publish = lambda r: files.write(r.path / "report.html", "a page")
+        wuglab.report.publish.publish = lambda r, _: files.write(r.path / "report.html", "a page")
         options = {"seeds": 2, "steps": 4, "resamples": 100, "batch_size": 4, "exposure_sets": 4}
+        options |= {"null_draws": 2, "ordinary_text": "ordinary.txt"}
         wuglab.run(sys.argv[1], model=sys.argv[2], output=name, quiet=True, **options)
     except BaseException:
         traceback.print_exc()
@@ -49,6 +52,7 @@ def forked(name, moment=None):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
+    files.write(Path("ordinary.txt"), "the dog sees a cat.\nwe are very happy now.")
     writes = forked("unbroken")
     for moment in [1, writes, *random.Random(0).sample(range(2, writes), MOMENTS - 2)]:
         name = f"killed-{moment}"

@@ -2,14 +2,20 @@
 
 import compare
 import numpy as np
+import pandas as pd
 import pytest
 import tiny
+import torch
 import transformers as tf
 from minicons import scorer
+
+import wuglab
+from wuglab.treebank.reading import read_treebank
 
 pytestmark = pytest.mark.real
 
 BERT, GPT2 = "google-bert/bert-base-uncased", "openai-community/gpt2"
+PYTHIA = "EleutherAI/pythia-70m"
 PAIRS = [
     ("train", "one", "This {wug} sleeps.", ""),
     ("train", "two", "Two {wugs} sleep.", ""),
@@ -18,21 +24,58 @@ PAIRS = [
 ]
 
 
-def test_bert_is_exact(run, tmp_path):
-    model = tf.AutoModelForMaskedLM.from_pretrained(BERT)
-    study = tiny.write_table(tmp_path / "s.csv", tiny.rows(dev=0, test=4))
-    results = run(study, model=model, steps=20, paper_only=True)
-    compare.assert_exact(results, model, tf.AutoTokenizer.from_pretrained(BERT))
+def test_bert_is_exact():
+    model, tokenizer = (
+        tf.AutoModelForMaskedLM.from_pretrained(BERT),
+        tf.AutoTokenizer.from_pretrained(BERT),
+    )
+    rows = compare.frame(tiny.rows(dev=0, test=4))
+    compare.assert_exact(wuglab.Lab(model), rows, model, tokenizer, rate=0.01, steps=10)
 
 
-def test_pythia_with_its_huge_logits_is_accepted_and_matches(run, tmp_path):
-    name = "EleutherAI/pythia-70m"
-    model = tf.AutoModelForCausalLM.from_pretrained(name).float()
-    results = run(tiny.write_table(tmp_path / "s.csv", tiny.rows(dev=0, test=3)), model=name)
-    plain = compare.plain_for(results, model, tf.AutoTokenizer.from_pretrained(name), "trained")
-    rows = compare.items(results)
-    margins = [plain.margin(row.sentence, row.category, False) for row in rows.itertuples()]
-    np.testing.assert_allclose(rows.margin, margins, atol=0.02)  # Its own float32 rounding.
+def test_pythia_with_its_huge_logits_matches_and_does_not_hang_on_the_batch(faults):
+    rows = pd.read_csv(faults / "pairs.csv")
+    alone, words = (wuglab.Lab(PYTHIA, batch_size=n).learn(rows, seeds=3) for n in (1, 128))
+    found = words.score(rows[2:])
+    np.testing.assert_allclose(found.margin, alone.score(rows[2:]).margin, atol=0.1)
+    model = tf.AutoModelForCausalLM.from_pretrained(PYTHIA).float()
+    plain = compare.plain_for(words, model, tf.AutoTokenizer.from_pretrained(PYTHIA))
+    for row in found.query("seed == 0").itertuples():  # Within its own float32 rounding.
+        assert row.logprob == pytest.approx(plain.token_scores(row.sentence).sum().item(), abs=0.05)
+    with pytest.raises(wuglab.InputError, match="in bfloat16"):
+        wuglab.Lab(PYTHIA, dtype="bfloat16")
+
+
+@pytest.mark.parametrize("name", [BERT, GPT2])
+def test_the_default_words_leave_an_exported_model_intact(run, shared, name):
+    """Measured on stock `transformers`, in text that training never saw."""
+    results = run(wuglab.new("mine"), model=name, steps=70, seeds=1, paper_only=True)
+    model, tokenizer = results.export()
+    rng, shares = np.random.default_rng(0), []
+    texts = [sentence.text for sentence in read_treebank(shared / "ud" / "en_ewt-ud-test.conllu")]
+    for text in rng.choice([text for text in texts if 20 < len(text) < 100], 60):
+        ids = tokenizer.encode(text if name == BERT else tokenizer.bos_token + text)
+        places = range(len(ids))
+        if name == BERT:
+            places = [rng.integers(1, len(ids) - 1)]
+            ids[places[0]] = tokenizer.mask_token_id
+        with torch.no_grad():
+            shares += (
+                model(torch.tensor([ids])).logits[0, places].softmax(-1)[:, -2:].sum(1).tolist()
+            )
+    assert np.mean(shares) < 0.005
+    assert results.accuracy_table().loc["trained"].item() > 0.7
+
+
+def test_plain_sentences_agree_with_minicons(run):
+    study = wuglab.new("mine", "ity-ness")
+    rows = wuglab.run(study, quiet=True).items
+    judge = scorer.IncrementalLMScorer(GPT2)
+    for column, ours in ((rows.sentence, rows.logprob), (rows.bad, rows.logprob_other)):
+        theirs = judge.conditional_score(
+            list(rows.context), list(column), reduction=lambda s: s.sum().item(), bos_token=True
+        )
+        np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", [BERT, GPT2])
@@ -61,8 +104,10 @@ def test_the_paper_on_bert_base(run, shared):
     assert table.shape[1] == 6
     assert summary.query("condition in ['trained', 'region']").ci_low.min() > 0.5
     assert table.loc["trained"].mean() >= 0.85
+    assert table.loc["analogy"].mean() >= 0.90
+    assert results.intrusion.query("condition in ['trained', 'analogy']").intrusion.max() < 0.005
     assert table.loc["region"].mean() >= 0.80
     for condition in ("untrained", "shuffled", "random-plane"):
-        assert table.loc[condition].mean() == pytest.approx(0.5, abs=0.07)
+        assert table.loc[condition].mean() == pytest.approx(0.5, abs=0.05)
     assert summary.query("condition == 'swapped'").ci_high.max() < 0.5
     assert table.loc["centroid"].min() > 0.9

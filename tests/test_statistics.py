@@ -4,9 +4,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
-from wuglab.statistics import Resampler, holm
+from wuglab.correlation import clustered_spearman, spearman
+from wuglab.statistics import Resampler, clustered_mean, holm, share_of_gain
 
 STUDIES = 600
 TRAINED = (0.1, 1, 0.3)  # The spreads of seeds, items and cells: items differ, and seeds agree.
@@ -92,10 +93,10 @@ def test_a_share_of_a_gain_is_covered():
     for _ in range(150):
         own, start = noise(rng, 10, 60, TRAINED), 1.0 * (noise(rng, 10, 60, UNTRAINED) > 0)
         part, whole = ((special.ndtri(accuracy) + own > 0) - start for accuracy in (0.7, 0.9))
-        _, low, high = resampler.share(part, whole)
+        _, low, high = share_of_gain(part, whole, resampler.mean)
         covered += low <= 0.5 <= high
     assert covered / 150 >= 0.92
-    assert np.isnan(resampler.share(part, whole - whole)).all()
+    assert np.isnan(share_of_gain(part, whole - whole, resampler.mean)).all()
 
 
 def test_outcomes_with_no_limits_are_not_clipped():
@@ -115,3 +116,36 @@ def test_the_bootstrap_stays_small_with_many_items():
 def test_holm():
     found = holm(np.array([0.04, 0.01, np.nan, 0.03, 0.6]))
     np.testing.assert_allclose(found, [0.09, 0.04, np.nan, 0.09, 0.6])
+
+
+@pytest.mark.parametrize("shared_items", [True, False])
+def test_learners_are_a_sample(shared_items):
+    rng, covered = np.random.default_rng(0), np.zeros(2)
+    learners, items = np.divmod(np.arange(30 * 12), 12)
+    items = items if shared_items else np.arange(len(items))
+    for _ in range(STUDIES):
+        effects = rng.normal(0, 1, 30)[learners] + rng.normal(0, 0.5, len(items))[items]
+        values = -7 + effects + rng.normal(0, 0.5, (1, len(items)))
+        ours, naive = (
+            clustered_mean(values, learners * 0, clusters, 0.95)
+            for clusters in ([learners, items], [np.arange(len(items))] * 2)
+        )
+        covered += [covers(ours, -7), covers(naive, -7)]
+    assert 0.93 <= covered[0] / STUDIES <= 0.98
+    assert covered[1] / STUDIES < 0.7
+
+
+def test_spearman_is_scipys_and_its_interval_covers():
+    rng, covered = np.random.default_rng(0), np.zeros(2)
+    truth, clusters = 6 / np.pi * np.arcsin(0.25), np.arange(120) // 4
+    for _ in range(300):
+        x, y = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 30).T
+        own = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 120).T
+        alone = spearman(x, y, 0.95)
+        nested = clustered_spearman(
+            x[clusters] + own[0], y[clusters] + own[1], clusters, 0.95, 200, rng
+        )
+        covered += [found.ci_low <= truth <= found.ci_high for found in (alone, nested)]
+    assert (covered / 300 > 0.92).all()
+    tied = x.round(), y.round()
+    assert spearman(*tied, 0.95).spearman == pytest.approx(stats.spearmanr(*tied).statistic)

@@ -147,7 +147,10 @@ def check(**options: Any) -> None:
 @click.option(
     "--design",
     metavar="NAME",
-    help="cross-dative, argument-roles, verb-alternations, chimeras or ity-ness. Default: categories.",
+    help=(
+        "cross-dative, argument-roles, verb-alternations, chimeras or ity-ness. Default: "
+        "categories."
+    ),
 )
 def new(folder: str, design: str | None) -> None:
     """Write a small study to edit."""

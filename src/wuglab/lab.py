@@ -24,13 +24,14 @@ from wuglab.study.markup import fault_in, normalise
 from wuglab.study.settings import MODEL_SETTINGS, parse_settings
 from wuglab.words import OUTPUT_KEY, Words, as_rows, words_from_vectors
 
-# The setting that turns on each condition which a run does not always have.
-_SWITCHES = {
-    "untrained": "",
-    "trained": "",
-    "region": "",
-    "analogy": "analogy",
-    "in-context": "in_context",
+# What a condition needs of the settings. The rest are controls in the plane.
+_NEEDS: dict[str, dict[str, Any]] = {
+    "untrained": {"exemplars": "none"},
+    "trained": {"exemplars": "none"},
+    "analogy": {"exemplars": "none", "analogy": True},
+    "memory": {"exemplars": "none", "controls": True},
+    "in-context": {"exemplars": "none", "in_context": True},
+    "swapped": {"exemplars": "none", "controls": True},
 }
 
 
@@ -97,10 +98,8 @@ class Lab:
         if dev is not None:
             rows = pd.concat([rows, as_frame(dev, "dev")], ignore_index=True)
         name = condition if isinstance(condition, str) else condition.name
-        switch = _SWITCHES.get(name, "controls") if isinstance(condition, str) else None
-        settings = self.settings(
-            {"trajectories": False} | ({switch: True} if switch else {}) | settings
-        )
+        needs = _NEEDS.get(name, {"controls": True}) if isinstance(condition, str) else {}
+        settings = self.settings({"trajectories": False} | needs | settings)
         study = load_study(rows, settings, tested=False)
         raise_fatal(study.problems)
         if not study.has_exposures:

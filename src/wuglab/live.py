@@ -190,7 +190,7 @@ class LiveWords:
         return pd.DataFrame({"seed": self.seeds, "intrusion": shares.cpu().double().numpy()})
 
     def _named_context(self) -> list[Line]:
-        """The words' own context, with names for its blanks, which `predict` has another use for."""
+        """The words' own context, with names for its blanks: `predict` has its own use for one."""
         word_of = self._contrast.word_of
         return [
             Line(text.replace(markup.BLANK, f"{{{word_of.get(category, '')}}}"))

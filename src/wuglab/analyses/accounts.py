@@ -36,7 +36,10 @@ class Accounts(Analysis):
     leave-one-out cross-validation."""
 
     columns = {"accounts": "account measure share ci_low ci_high n_items"}
-    needs = f"They need {_FEWEST_ITEMS} blanks or pairs, at least two in each category, on the slot path."
+    needs = (
+        f"They need {_FEWEST_ITEMS} blanks or pairs, at least two in each category, on the slot "
+        "path."
+    )
 
     @classmethod
     def from_settings(cls, settings: "Resolved") -> Self | None:
@@ -72,10 +75,10 @@ class Accounts(Analysis):
             ax.set(xlabel="Share of the variance", xlim=(-0.1, 1.02))
 
         text = (
-            "A trained word does better on some items than on others. Three accounts predict which: "
-            "the remembered context ('memory'), the analogous words ('analogy') and the prototype "
-            "('centroid'). An account's share is of the differences among items of one category. "
-            "Its unique share is what the others cannot predict."
+            "A trained word does better on some items than on others. Three accounts predict "
+            "which: the remembered context ('memory'), the analogous words ('analogy') and the "
+            "prototype ('centroid'). An account's share is of the differences among items of one "
+            "category. Its unique share is what the others cannot predict."
         )
         caption = f"Cross-validated shares of the variance, with {level(results)} intervals."
         keys = ["measure", "account"]
@@ -143,7 +146,8 @@ def finding(table: pd.DataFrame) -> Finding:
         )
     means = table.groupby(["account", "measure"])["share"].mean()
     shares = [
-        f"{said} {whole_percent(means[name, 'alone'])} ({whole_percent(means[name, 'unique'])} unique)"
+        f"{said} {whole_percent(means[name, 'alone'])} ({whole_percent(means[name, 'unique'])} "
+        "unique)"
         for name, said in ACCOUNTS.items()
         if (name, "alone") in means
     ]

@@ -58,9 +58,9 @@ class Accuracy(Analysis):
         )
         draws = f" Null conditions were drawn {self.null_draws} times for each seed."
         return (
-            f"Intervals are {self.confidence * 100:g}%, {how}, with a binomial floor for accuracies."
-            f"{draws * (self.null_draws > 1)} Learning is tested as a gain over the untrained "
-            "vectors, with Holm's correction across contrasts."
+            f"Intervals are {self.confidence * 100:g}%, {how}, with a binomial floor for "
+            f"accuracies.{draws * (self.null_draws > 1)} Learning is tested as a gain over the "
+            "untrained vectors, with Holm's correction across contrasts."
         )
 
     def pooled(self, sample: "Sample") -> Mapping[str, pd.DataFrame]:
@@ -186,7 +186,10 @@ def _answer(results: "Results", condition: str, tested: Mapping[str, pd.DataFram
         if len(own) > len(holds):
             worst = own.loc[own["accuracy"].idxmin()]
             where = f" in {worst['contrast']}" * (len(holds) > 1)
-            answer += f" The weakest category is {worst['category']}{where}, at {number(worst['accuracy'])}."
+            answer += (
+                f" The weakest category is {worst['category']}{where}, at "
+                f"{number(worst['accuracy'])}."
+            )
     if damage(results, [condition]):
         answer += " But these words have damaged the model (see below), so the scores may mislead."
     return answer

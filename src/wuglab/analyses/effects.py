@@ -44,7 +44,9 @@ class Effects(Analysis):
     by: tuple[str, ...] = ()
 
     columns = {
-        "effects": "condition by level outcome mean ci_low ci_high n_items n_learners gain gain_low "
+        "effects": (
+            "condition by level outcome mean ci_low ci_high n_items n_learners gain gain_low "
+        )
         "gain_high"
     }
 

@@ -28,7 +28,9 @@ class Items(Analysis):
     columns = {
         "items": "condition seed item category sentence bad margin correct learner logprob "
         "logprob_other n_tokens similarity",
-        "item_summary": "condition item category sentence bad margin accuracy learner logprob similarity",
+        "item_summary": (
+            "condition item category sentence bad margin accuracy learner logprob similarity"
+        ),
         "exposures": "learner item category sentence context",
         "contexts": "condition category sentence",
     }

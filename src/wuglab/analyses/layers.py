@@ -83,9 +83,9 @@ class Layers(Analysis):
             )
 
         text = (
-            "Here the model reads the made-up word in its test sentences. At each layer, its state is "
-            "compared with those of known words of each category in the very same place. Layer 0 is "
-            "the input."
+            "Here the model reads the made-up word in its test sentences. At each layer, its "
+            "state is compared with those of known words of each category in the very same place. "
+            "Layer 0 is the input."
         )
         caption = "How often the word is nearer to its own category."
         star = " A star marks a reliable gain over 'untrained', after Holm's correction."
@@ -141,8 +141,8 @@ def _findings(table: pd.DataFrame, alpha: float) -> Iterator[Finding]:
     yield Finding(
         "Inside the model, does learning make the word look like its category?",
         f"{verdicts.verdict(holds, trained['gain'] <= 0)} Some layer gains reliably in "
-        f"{verdicts.share_of(holds)}, and {sure.sum()} of {len(sure)} layers do in all. The trained "
-        f"word is nearer to its own category in {number(means['trained', 0])} of cases at the input "
-        f"and {number(means['trained', last])} at the last layer, against "
+        f"{verdicts.share_of(holds)}, and {sure.sum()} of {len(sure)} layers do in all. The "
+        f"trained word is nearer to its own category in {number(means['trained', 0])} of cases at "
+        f"the input and {number(means['trained', last])} at the last layer, against "
         f"{number(means['untrained', 0])} and {number(means['untrained', last])} before training.",
     )

@@ -22,7 +22,9 @@ class Learning(Analysis):
     trajectories: bool = True
 
     columns = {
-        "trajectories": "seed rate step category word side loss dev_accuracy pc1 pc2 selected dev_score",
+        "trajectories": (
+            "seed rate step category word side loss dev_accuracy pc1 pc2 selected dev_score"
+        ),
         "training": "seed rate step",
     }
 
@@ -92,8 +94,9 @@ class Learning(Analysis):
                 )
             )
         text = (
-            "The loss is the model's surprise at the exposures, which training lowers step by step. "
-            "Dev items are practice items that choose when to stop. They are never among the tests."
+            "The loss is the model's surprise at the exposures, which training lowers step by "
+            "step. Dev items are practice items that choose when to stop. They are never among "
+            "the tests."
         )
         return Section("Learning curves", text, plots=plots)
 

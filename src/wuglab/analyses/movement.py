@@ -26,7 +26,9 @@ class Movement(Analysis):
     axis: str = "between"
 
     columns = {
-        "movement": "seed category side space movement distance_start distance_end length plane_share",
+        "movement": (
+            "seed category side space movement distance_start distance_end length plane_share"
+        ),
         "movement_summary": "category side space movement ci_low ci_high null_low null_high "
         "plane_share p p_holm distance_start distance_end p_distance p_distance_holm",
         "separation": "side space separation_start separation_end change ci_low ci_high p p_holm",

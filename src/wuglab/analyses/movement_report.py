@@ -68,8 +68,8 @@ def movement_section(results: "Results") -> Section:
     )
     text = (
         "Three things are easily confused. A word may head in its category's direction and still "
-        "end farther from it, by overshooting or by drifting sideways. And two words may move apart "
-        "in the right way while both move elsewhere."
+        "end farther from it, by overshooting or by drifting sideways. And two words may move "
+        "apart in the right way while both move elsewhere."
     )
     grids = [_direction_grid(plane), _distance_grid(table), *_separation_grid(results)]
     return Section("Movement", text, list(_findings(results, table)), [plot], grids)
@@ -86,8 +86,9 @@ def _findings(results: "Results", table: pd.DataFrame) -> Iterator[Finding]:
             else "from its start to its centroid"
         )
         answer = (
-            f"{verdict(own['toward'], own['movement'] <= 0)} In the plane, {share_of(own['toward'], 'word')} "
-            f"go reliably further along the line {line} than a random direction would take them."
+            f"{verdict(own['toward'], own['movement'] <= 0)} In the plane, "
+            f"{share_of(own['toward'], 'word')} go reliably further along the line {line} than a "
+            "random direction would take them."
         )
         if away := [f"{r.category} in {r.contrast}" for r in own[own["away"]].itertuples()]:
             answer += f" Reliably the wrong way: {first_few(away)}."
@@ -98,14 +99,16 @@ def _findings(results: "Results", table: pd.DataFrame) -> Iterator[Finding]:
             f"{verdict(own['nearer'], own['distance_end'] >= own['distance_start'])} In the plane, "
             f"{share_of(own['nearer'], 'word')} end reliably nearer to their centroid, and "
             f"{own['farther'].sum()} farther. The mean distance goes from "
-            f"{number(own['distance_start'].mean())} to {number(own['distance_end'].mean())}. In the "
-            f"full space {full['nearer'].sum()} end nearer, and {full['farther'].sum()} farther.",
+            f"{number(own['distance_start'].mean())} to {number(own['distance_end'].mean())}. In "
+            f"the full space {full['nearer'].sum()} end nearer, and {full['farther'].sum()} "
+            "farther.",
         )
         if len(apart := _separations(results).query("side == @side")):
             yield Finding(
                 f"Do the {subject} move apart as their categories lie apart?",
                 f"{verdict(apart['holds'], apart['change'] <= 0)} Along the line between the "
-                f"centroids, their separation goes from {number(apart['separation_start'].mean())} to "
+                "centroids, their separation goes from "
+                f"{number(apart['separation_start'].mean())} to "
                 f"{number(apart['separation_end'].mean())}. That is reliably more than a random "
                 f"direction would give in {share_of(apart['holds'])}.",
             )
@@ -164,7 +167,10 @@ def _separation_grid(results: "Results") -> Iterator[Grid]:
         ]
         for r in _separations(results).itertuples()
     ]
-    caption = "The words' separation along the line between their centroids. A star marks a reliable rise."
+    caption = (
+        "The words' separation along the line between their centroids. A star marks a reliable "
+        "rise."
+    )
     yield Grid(
         "separation", caption, ["contrast", "start", "end", "change", "p (Holm)"], rows, folded=True
     )

@@ -46,8 +46,8 @@ class OtherExposures(Analysis):
 
     def methods(self) -> str:
         return (
-            f"For robustness we trained again on up to {self.sets} other sets of exposures, and on 1 "
-            "to 16 exposures a word. A dev item in use as an exposure took no part in selection."
+            f"For robustness we trained again on up to {self.sets} other sets of exposures, and on "
+            "1 to 16 exposures a word. A dev item in use as an exposure took no part in selection."
         )
 
     def applies(self, cell: "Cell") -> bool:

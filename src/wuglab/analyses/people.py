@@ -50,8 +50,8 @@ class People(Analysis):
     def methods(self) -> str:
         return (
             f"Each item's outcome, averaged over seeds, was correlated with people's {self.human} "
-            "by Spearman's rho. Its interval is Bonett and Wright's, or where learners have items of "
-            "their own, from resampling the learners."
+            "by Spearman's rho. Its interval is Bonett and Wright's, or where learners have items "
+            "of their own, from resampling the learners."
         )
 
     def check(self, study: "Study") -> Iterator[Problem]:
@@ -204,7 +204,10 @@ def _finding(table: pd.DataFrame, main: str) -> Finding:
         if group == WITHIN
         else "Spearman's correlation over"
     )
-    answer = f"{verdict(own['ci_low'] > 0, own['spearman'] <= 0)} {how} {over} is {said(own) or 'undefined'}."
+    answer = (
+        f"{verdict(own['ci_low'] > 0, own['spearman'] <= 0)} {how} {over} is "
+        f"{said(own) or 'undefined'}."
+    )
     if main == "trained":
         start = overall[overall["condition"] == "untrained"]
         answer += f" For the untrained words it is {said(start)}."
@@ -213,7 +216,10 @@ def _finding(table: pd.DataFrame, main: str) -> Finding:
     parts = table[(table["condition"] == main) & ~table["by"].isin(["", "learner"])]
     parts = parts[parts["group"].str.endswith(WITHIN) == (group == WITHIN)]
     if len(parts):
-        answer += f" Within the levels of your columns its interval is above zero in {(parts['ci_low'] > 0).sum()} of {len(parts)}."
+        answer += (
+            " Within the levels of your columns its interval is above zero in "
+            f"{(parts['ci_low'] > 0).sum()} of {len(parts)}."
+        )
     return Finding("Do the outcomes go with people's judgements?", answer)
 
 

@@ -63,9 +63,9 @@ class Plane(Analysis):
             False,
         )
         text = (
-            "Each known word is a point among hundreds of dimensions. The plane is the flat view of "
-            "them that keeps the most of their spread. A category's centroid is the mean of its "
-            "words, and its region is where most of them lie."
+            "Each known word is a point among hundreds of dimensions. The plane is the flat view "
+            "of them that keeps the most of their spread. A category's centroid is the mean of "
+            "its words, and its region is where most of them lie."
         )
         return Section(
             "The plane", text, plots=[plot], explorer=("plane", lambda: _explorer_data(results))

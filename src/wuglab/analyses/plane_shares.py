@@ -55,12 +55,15 @@ class PlaneShares(Analysis):
                 title, findings=[Finding("Is the movement in the plane enough?", answer)]
             )
         text = (
-            "Training's movement is split into the part in the plane and the rest. Each part's share "
-            "is how much of the gain from 'untrained' to 'trained' it gives alone. The plane is "
-            f"enough where its share's interval is above {MOST:.0%} and it beats a random plane. It "
-            f"is necessary where that of the rest is below {1 - MOST:.0%}."
+            "Training's movement is split into the part in the plane and the rest. Each part's "
+            "share is how much of the gain from 'untrained' to 'trained' it gives alone. The "
+            f"plane is enough where its share's interval is above {MOST:.0%} and it beats a random "
+            f"plane. It is necessary where that of the rest is below {1 - MOST:.0%}."
         )
-        caption = f"Share of the gain, with {verdicts.level(results)} intervals. Empty where nothing was gained."
+        caption = (
+            f"Share of the gain, with {verdicts.level(results)} intervals. Empty where nothing was "
+            "gained."
+        )
         table = results.plane_shares
         grid = by_contrast(
             "plane_shares",
@@ -90,21 +93,25 @@ def _findings(table: pd.DataFrame, beats: pd.Series) -> Iterator[Finding]:
         questions[0],
         f"{verdicts.verdict(enough, short)} Alone it recovers {_shares(only)} of the gain, against "
         f"{whole_percent(random['share'].mean())} for a random plane, which it reliably beats in "
-        f"{share_of(beats)}. Its share is surely above {MOST:.0%} in {enough.sum()}, and surely below in "
+        f"{share_of(beats)}. Its share is surely above {MOST:.0%} in {enough.sum()}, and surely "
+        "below in "
         f"{short.sum()}." + f" Left out for lack of a gain: {skipped}." * bool(skipped),
     )
     necessary, spared = rest["ci_high"] < 1 - MOST, rest["ci_low"] > 1 - MOST
     yield Finding(
         questions[1],
-        f"{verdicts.verdict(necessary, spared)} Without it, the words keep {_shares(rest)} of the gain. "
-        f"They surely keep more than {1 - MOST:.0%} in {share_of(spared)}.",
+        f"{verdicts.verdict(necessary, spared)} Without it, the words keep {_shares(rest)} of the "
+        f"gain. They surely keep more than {1 - MOST:.0%} in {share_of(spared)}.",
     )
 
 
 def _shares(rows: pd.DataFrame) -> str:
     """One contrast's share with its interval. Of several, the mean and the lowest."""
     least = rows.loc[rows["share"].idxmin()]
-    said = f"{whole_percent(least['share'])} [{whole_percent(least['ci_low'])}, {whole_percent(least['ci_high'])}]"
+    said = (
+        f"{whole_percent(least['share'])} [{whole_percent(least['ci_low'])}, "
+        f"{whole_percent(least['ci_high'])}]"
+    )
     return (
         said
         if len(rows) == 1

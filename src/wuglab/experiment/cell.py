@@ -236,7 +236,7 @@ class Cohort:
     def _alike(
         self, words: Mapping[str, Mapping[Cell, Words]]
     ) -> Iterator[tuple[list[Cell], list[tuple[Line, ...]], list[str]]]:
-        """Cells with as many words, and the conditions that put the same text before their tests."""
+        """Cells with as many words, and the conditions that put one text before their tests."""
         for count in sorted({len(cell.names) for cell in self.cells}):
             cells = [cell for cell in self.cells if len(cell.names) == count]
             by_context: dict[tuple[tuple[Line, ...], ...], list[str]] = {}

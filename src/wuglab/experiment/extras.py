@@ -37,7 +37,8 @@ def _conditions(given: Any) -> list[Condition]:
     vectors = getattr(given, "vectors", given)
     if not isinstance(vectors, Mapping):
         raise InputError(
-            f"conditions= takes instances of wuglab.Condition, or dicts of vectors, not {given!r:.80}."
+            "conditions= takes instances of wuglab.Condition, or dicts of vectors, not "
+            f"{given!r:.80}."
         )
     inner: dict[str, Any] = {name: getattr(own, "vectors", own) for name, own in vectors.items()}
     if all(isinstance(own, Mapping) for own in inner.values()):

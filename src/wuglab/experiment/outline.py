@@ -19,9 +19,10 @@ def outline(plan: Plan) -> str:
     if plan.study.has_exposures:
         unit = " of the vocabulary's spread" * (settings.rate_unit == "spread")
         lines.append(
-            f"{counted(settings.seeds, 'seed')}, rates {', '.join(map(str, settings.rates))}{unit}, "
-            f"{'at most ' * settings.guard}{settings.steps} steps, loss: {settings.loss}, "
-            f"score: {settings.score}"
+            f"{counted(settings.seeds, 'seed')}, rates "
+            f"{', '.join(map(str, settings.rates))}{unit}, "
+            f"{'at most ' * settings.guard}{settings.steps} steps, loss: {settings.loss}, score: "
+            f"{settings.score}"
         )
     else:
         lines.append("No train rows: the sentences are scored as ordinary text.")

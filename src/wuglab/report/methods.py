@@ -56,8 +56,8 @@ def _model(results: Results, learns: bool) -> Iterator[str]:
     if learns:
         vectors = "one tied vector" if model["tied"] else "an input and an output vector"
         yield (
-            f"Each novel word had {vectors}, and a fixed output bias of {model['output_bias']:.3g}. "
-            f"We ran {counted(settings['seeds'], 'seed')}."
+            f"Each novel word had {vectors}, and a fixed output bias of "
+            f"{model['output_bias']:.3g}. We ran {counted(settings['seeds'], 'seed')}."
         )
 
 
@@ -80,7 +80,10 @@ def _stimuli(results: Results) -> Iterator[str]:
     kinds = ("n_blanks", "n_pairs", "n_unpaired", "n_probes")
     tests = span([sum(contrast[kind] for kind in kinds) for contrast in contrasts])
     dev = span([contrast["n_dev"] for contrast in contrasts])
-    yield f"{'Each contrast' if contrasts[1:] else 'The study'} had {tests} test items and {dev} dev items in use."
+    yield (
+        f"{'Each contrast' if contrasts[1:] else 'The study'} had {tests} test items and {dev} dev "
+        "items in use."
+    )
     if credit := results.manifest["study"]["credit"]:
         yield f"Source: {credit.rstrip('.')}."
 
@@ -94,7 +97,9 @@ def _selection(results: Results) -> Iterator[str]:
         score = "accuracy"
         if any(contrast["dev_unpaired"] for contrast in contrasts):
             score = "score (the good sentences' mean log-probability less the bad ones')"
-        yield f"For each seed we kept the rate and step with the best dev {score}, measured {every}."
+        yield (
+            f"For each seed we kept the rate and step with the best dev {score}, measured {every}."
+        )
     if not all(contrast["n_dev"] for contrast in contrasts):
         yield "With no selection on dev items, we kept the last step at the highest rate."
 

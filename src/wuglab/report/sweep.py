@@ -85,14 +85,18 @@ def _findings(results: Results) -> Iterator[Finding]:
             .groupby("model", sort=False)["holds"]
             .all()
         )
-        answer = f"{gained.sum()} of {len(gained)} gain reliably over their untrained words in every contrast."
+        answer = (
+            f"{gained.sum()} of {len(gained)} gain reliably over their untrained words in every "
+            "contrast."
+        )
         if not gained.all():
             answer += f" The others: {first_few(list(gained.index[~gained]))}."
         means = trained.groupby("model")["accuracy"].mean()
         if len(means) > 1:
             answer += (
                 f" Mean trained accuracy runs from {number(means.min())} ({means.idxmin()}) to "
-                f"{number(means.max())} ({means.idxmax()}). That order is not a test: see the intervals."
+                f"{number(means.max())} ({means.idxmax()}). That order is not a test: see the "
+                "intervals."
             )
         yield Finding("Which models learn the words?", answer)
     if warning := damage(results):

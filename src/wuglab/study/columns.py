@@ -10,7 +10,7 @@ from wuglab.study.design import Item, Study, grouped
 from wuglab.study.tables.values import numbers_in
 
 EXPOSURE = "exposure_"
-# The columns of the item tables. Two of them give way to the user's, in a study that leaves them empty.
+# The item tables' columns. `learner` and `similarity` are ours only in a study that fills them.
 _OURS = frozenset(
     "model contrast revision condition seed item category sentence bad margin correct accuracy "
     "logprob logprob_other n_tokens".split()

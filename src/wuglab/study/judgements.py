@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import ftfy
 import pandas as pd
 import yaml
 
@@ -40,7 +41,8 @@ def write_chimeras(source: Path, folder: Path) -> None:
             shared = {"trial": f"L{count}-{number}", "sentences": count}
             for sentence in passage.split("@@"):
                 if "___" in sentence:
-                    text = re.sub(r"_{3,}", "{chimera}", sentence).strip()
+                    # A few of the published sentences were encoded twice.
+                    text = re.sub(r"_{3,}", "{chimera}", ftfy.fix_encoding(sentence)).strip()
                     rows.append({"split": "train", "sentence": text, **shared})
             for probe, rating in zip(probes.split(","), ratings.split(","), strict=True):
                 rows.append({"split": "test", **shared, "probe": probe, "rating": rating})

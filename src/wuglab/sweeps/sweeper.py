@@ -89,7 +89,7 @@ def sweep(
         checked = [completed(record, folder, identity) for record in records]
         runs = [(record, results) for record, results in checked if results]
         if not runs:
-            said = (f"{member.label}: {error}" for member, error in errors.items())
+            said = (f"{member.label}: {error}" for member, error in errors.items() if error)
             raise InputError("\n  ".join(["every model failed", *said]))
         manifest |= {"runs": [record for record, _ in checked], "notes": list(equal_weights(runs))}
         for text in manifest["notes"]:

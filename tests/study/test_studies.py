@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import runpy
 import shutil
 import threading
 from collections import Counter
@@ -68,7 +69,9 @@ def test_lexical_categories_is_whole_and_shares_no_content_word():
     }
 
 
-@pytest.mark.parametrize("name", ["number-agreement", "french-gender", "dative-alternation"])
+@pytest.mark.parametrize(
+    "name", ["number-agreement", "french-gender", "dative-alternation", "cross-dative"]
+)
 def test_the_other_built_in_studies_are_sound(name):
     study = load_study(name, {})
     assert study.problems == ()
@@ -101,6 +104,7 @@ def served(shared, tmp_path, monkeypatch):
     folder = shutil.copytree(
         shared / "kim-smolensky", tmp_path / "served", copy_function=shutil.copyfile
     )
+    folder.chmod(0o755)
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -134,3 +138,37 @@ def test_offline_it_says_how_to_pass_a_folder(served, command, monkeypatch):
     status, _, err = command("run", "kim-smolensky")
     assert status == 2
     assert "wuglab run FOLDER" in err
+
+
+def test_cross_dative_crosses_its_factors_and_is_what_its_script_writes():
+    study = load_study("cross-dative", {})
+    cells = Counter(tuple(i.extra.values())[1:] for i in study.items if i.split == "train")
+    assert (len(cells), set(cells.values())) == (64, {4})
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "make_cross_dative.py"))
+    script["write"](Path("again.csv"), list(script["exposures"](script["CASTS"])), script["TESTS"])
+    shipped = script["DATA"] / "studies" / "cross-dative" / "stimuli.csv"
+    assert Path("again.csv").read_bytes() == shipped.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "learners", "tests"), [("chimeras", 330, 1980), ("ity-ness", 0, 200)]
+)
+def test_the_public_judgements_are_fetched_and_read(served, shared, name, learners, tests):
+    for path in (shared / name).iterdir():
+        (served[0] / path.name).write_bytes(path.read_bytes())
+    study = load_study(name, {})
+    assert not [problem for problem in study.problems if problem.fatal]
+    assert (len(study.contrasts[0].learners), len(study.contrasts[0].split("test"))) == (
+        learners,
+        tests,
+    )
+
+
+@pytest.mark.parametrize(
+    "design",
+    ["categories", "cross-dative", "argument-roles", "verb-alternations", "chimeras", "ity-ness"],
+)
+def test_each_starter_is_sound_and_opens_in_excel(command, design):
+    assert command("new", "mine", "--design", design)[0] == 0
+    assert load_study("mine", {}).problems == ()
+    assert Path("mine/stimuli.csv").read_bytes().startswith(b"\xef\xbb\xbfsplit")

@@ -69,11 +69,13 @@ def test_revisions_are_read_offline_from_hf_home(study):
     for seed, revision in enumerate(["main", "step10"]):
         (repository / "refs" / revision).write_text(str(seed) * 40)
         tiny.save(*tiny.make("bert", seed), repository / "snapshots" / (str(seed) * 40))
+    folder = repository / "snapshots" / ("1" * 40)
     script = f"""if True:
         import wuglab
         print(*wuglab.download({str(study)!r}, models=["lab/tiny@step10"]))
         results = wuglab.run({str(study)!r}, model="lab/tiny", revision="step10", paper_only=True)
         print(results.manifest["model"]["commit"], *set(results.summary.revision))
+        results.export("out", model={str(folder)!r})
         print(wuglab.check({str(study)!r}, model="lab/unknown"))
     """
     environment = os.environ | {"HF_HOME": "hf", "HF_HUB_OFFLINE": "1"}
@@ -81,6 +83,7 @@ def test_revisions_are_read_offline_from_hf_home(study):
     done = subprocess.run(
         [sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True
     )
+    assert Path("out/config.json").exists()  # From a folder, though the run was from the hub.
     assert f"lab/tiny@step10\n{'1' * 40} step10" in done.stdout
     assert "cannot load the model lab/unknown" in done.stdout
     assert "\x1b" not in done.stderr and "\r" not in done.stderr

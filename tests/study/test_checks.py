@@ -23,7 +23,7 @@ def table(*extra, rows=None, name="s.csv"):
         (("test", "", "a ___."), "the category is empty"),
         (("test", "noun", "The big ___ sees it"), "this test sentence also stands in train"),
         (("test", "noun", "a {wug} ___."), "{wug} is in no exposure"),
-        (("test", "noun", "a ___" + " dog" * 70), "the sentence has 74 tokens"),
+        (("test", "noun", "a ___" + " dog" * 70), "the sentence is longer than the 64 tokens"),
         (("test", "noun", "a ___" + " dog" * 2000), "the sentence is longer than the limit"),
     ],
 )
@@ -53,7 +53,7 @@ def test_check_says_what_would_run(command, saved, study):
 
 def test_notes_reach_the_results_and_chance_stays_true(run, saved):
     added = [("test", "noun", s) for s in ("a big Ж ___ now.", "a big Ж ___ now.")]
-    results = run(table(*added).absolute(), model=saved("bert"))
+    results = run(table(*added).absolute(), model=saved("bert"), null_draws=1)
     notes = " ".join(results.manifest["notes"])
     for expected in ("duplicate", "unbalanced test items (8 noun, 6 verb)", "unknown", "(big"):
         assert expected in notes
@@ -98,5 +98,11 @@ def test_the_english_lexicon_is_for_english_only(run, saved):
     assert load_study(table(), {}).exemplars
     assert not load_study(table(), {"language": "de"}).exemplars
     results = run(table(rows=french), model=saved("bert"))
-    assert list(results.summary.condition) == ["untrained", "trained", "swapped"]
+    assert list(results.summary.condition) == [
+        "untrained",
+        "trained",
+        "analogy",
+        "memory",
+        "swapped",
+    ]
     assert "movement, regions" in results.manifest["left_out"][0]

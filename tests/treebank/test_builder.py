@@ -86,3 +86,19 @@ def test_the_seed_decides(shared):
         wuglab.build(shared / "ud" / "de_gsd-ud-dev.conllu", name, seed=seed)
     a, b, c = (Path(name, "stimuli.csv").read_bytes() for name in "abc")
     assert a == b != c
+
+
+def test_built_tables_have_a_byte_order_mark(shared):
+    wuglab.build(shared / "ud" / "de_gsd-ud-dev.conllu", "out")
+    assert all(path.read_bytes().startswith(b"\xef\xbb\xbf") for path in Path("out").glob("*.csv"))
+
+
+def test_lost_or_extra_empty_lines_are_harmless():
+    words = ["1 The DET _", "2 dog NOUN _", "3 sees VERB _"]
+    clean = conllu("a", "", words) + conllu("b", "", ["1-2 Dale _ _", *words])
+    found = []
+    for text in (clean, clean.replace("\n\n", "\n"), clean.replace("\n", "\n\n")):
+        Path("t.conllu").write_text(text)
+        found.append(list(read_treebank(Path("t.conllu"))))
+    assert len(found[0]) == 2
+    assert found[0] == found[1] == found[2]

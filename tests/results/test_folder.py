@@ -1,6 +1,7 @@
 """Nothing is lost, overwritten or mixed."""
 
 import errno
+import hashlib
 import json
 import os
 import shutil
@@ -12,10 +13,10 @@ import filelock
 import pytest
 
 import wuglab
-from wuglab.results import folder, tables
+from wuglab.results import folder
 from wuglab.study.loading import load_study
 
-STORED = Path(__file__).parent / "stored" / "format-1"
+STORED = Path(__file__).parents[1] / "stored"
 
 
 def contents(path):
@@ -24,7 +25,7 @@ def contents(path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_a_run_killed_at_20_moments_resumes_to_the_same_bytes(three, saved):
-    script = Path(__file__).with_name("killer.py")
+    script = Path(__file__).parents[1] / "killer.py"
     subprocess.run([sys.executable, script, three, saved("bert")], check=True)
     killed, unbroken = list(Path().glob("killed-*")), contents("unbroken")
     assert len(killed) == 20
@@ -44,7 +45,7 @@ def test_ctrl_c_and_a_full_disk(run, command, three, saved, monkeypatch, error, 
     sync = os.fsync
 
     def failing(descriptor):
-        if Path("broken/.wuglab-parts/1/items.csv").exists():
+        if Path("broken/.wuglab-parts/1-0/intrusion.csv").exists():
             raise error
         sync(descriptor)
 
@@ -79,28 +80,53 @@ def test_each_distinct_run_has_its_own_folder(run, study, saved):
 
 def test_a_second_process_is_refused(run, study, saved):
     Path("out").mkdir()
-    lock = filelock.FileLock(Path("out", folder._LOCK))
+    lock = filelock.FileLock(Path("out", folder.LOCK))
     with lock, pytest.raises(wuglab.InputError, match="another process"):
         run(study, model=saved("bert"), output="out")
 
 
-def test_format_1_opens_whole():
-    results = wuglab.load(shutil.copytree(STORED / "results", "old"))
-    for name in tables.COLUMNS:
-        lines = (results.path / f"{name}.csv").read_text("utf-8").count("\n")
-        assert len(results.table(name)) == lines - 1 > 0
+@pytest.mark.parametrize("version", ["format-1", "format-2"])
+def test_a_stored_folder_opens_whole_and_reports(version):
+    results = wuglab.load(shutil.copytree(STORED / version / "results", "old"))
+    before = {path: path.read_bytes() for path in results.path.glob("*.*")}
+    for path in results.path.glob("*.csv"):
+        assert len(results.table(path.stem)) == path.read_text("utf-8").count("\n") - 1
+    assert len(results.robustness_dimensions) and len(results.neighbours)
     trained = results.items.query("condition == 'trained'").correct.mean()
     assert results.accuracy_table().loc["trained", "noun-verb"] == pytest.approx(trained, abs=1e-6)
     assert results.vectors["noun-verb/trained/noun"].shape == (2, 32)
-    assert "Do the trained words generalise?" in wuglab.rebuild_report("old").read_text("utf-8")
-    study = load_study(STORED / "study", {})
+    page = wuglab.rebuild_report("old").read_text("utf-8")
+    assert "Do the trained words generalise?" in page and "end closer to their category?" in page
+    assert all(path.read_bytes() == content for path, content in before.items())
+    study = load_study(STORED / version / "study", {})
     assert study.digest == results.manifest["study"]["stimuli_hash"]
     assert (len(study.exemplars), study.settings.steps) == (23, 3)
 
 
+@pytest.mark.parametrize("version", ["format-1", "format-2"])
+def test_a_stored_folder_exports_and_gives_live_words(version):
+    """Its model is stored too, since random weights differ between versions of torch."""
+    results = wuglab.load(STORED / version / "results")
+    model = STORED / "format-1" / "model"
+    assert results.export(model=model)[0].config.novel_words == {"noun": "<noun>", "verb": "<verb>"}
+    stored = results.items.query("condition == 'trained' and seed == 1")
+    live = results.words(model=model).score(stored[["category", "sentence"]]).query("seed == 1")
+    assert list(live.margin) == pytest.approx(list(stored.margin), abs=1e-4)
+
+
+def test_the_manifest_describes_each_table(run, study, saved):
+    results = run(study, model=saved("bert"))
+    for path in results.path.glob("*.csv"):
+        described, table = results.manifest["tables"][path.stem], results.table(path.stem)
+        assert described["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
+        assert (list(described["columns"]), described["rows"]) == (list(table), len(table))
+    types = results.manifest["tables"]["items"]["columns"]
+    assert [types[name] for name in ("sentence", "seed", "margin")] == ["text", "integer", "number"]
+
+
 def test_a_newer_format_is_refused(command):
-    path = Path(shutil.copytree(STORED / "results", "new"), "manifest.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path = Path(shutil.copytree(STORED / "format-1" / "results", "new"), "manifest.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
     status, _, err = command("report", "new")
     assert status == 2
-    assert "format version 2" in err and "Upgrade wuglab" in err
+    assert "format version 3" in err and "Upgrade wuglab" in err

@@ -1,8 +1,11 @@
 """No forward pass is made twice, and no stale or damaged state is ever used."""
 
 import itertools
+import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -10,12 +13,15 @@ import tiny
 
 from wuglab.models import cache
 
+STATES = len(tiny.rows()) + 4  # With those of the ordinary text.
+
 
 @pytest.fixture
 def counted(run, study, saved, monkeypatch, tmp_path):
     """Runs into a new folder, and gives the items and how many states were computed."""
     monkeypatch.setenv("WUGLAB_CACHE", str(tmp_path / "cache"))
     shutil.copytree(saved("bert"), "model")
+    Path("ordinary.txt").write_text("we are here now")
     written, write, names = [], cache.StateCache.write, itertools.count()
 
     def counting(self, keys, rows):
@@ -26,7 +32,14 @@ def counted(run, study, saved, monkeypatch, tmp_path):
 
     def call(**options):
         written.clear()
-        results = run(study, model="model", output=f"r{next(names)}", robustness=False, **options)
+        results = run(
+            study,
+            model="model",
+            output=f"r{next(names)}",
+            robustness=False,
+            ordinary_text="ordinary.txt",
+            **options,
+        )
         return results.items, len(written)
 
     return call
@@ -34,7 +47,7 @@ def counted(run, study, saved, monkeypatch, tmp_path):
 
 def test_only_a_changed_sentence_is_computed_again(counted, study):
     first, computed = counted()
-    assert computed == len(tiny.rows())
+    assert computed == STATES
     again, computed = counted()
     assert computed == 0
     pd.testing.assert_frame_equal(first, again, check_exact=True)
@@ -46,11 +59,11 @@ def test_only_a_changed_sentence_is_computed_again(counted, study):
 
 def test_other_weights_or_another_dtype_miss(counted):
     counted()
-    assert counted(dtype="bfloat16")[1] == len(tiny.rows())
+    assert counted(dtype="bfloat16")[1] == STATES
     model, _ = tiny.make("bert")
     model.bert.encoder.layer[1].output.dense.weight.data[3, 3] += 0.01
     model.save_pretrained("model")
-    assert counted()[1] == len(tiny.rows())
+    assert counted()[1] == STATES
 
 
 @pytest.mark.parametrize(
@@ -81,5 +94,14 @@ def test_the_size_bound_and_the_command(counted, command, monkeypatch):
     assert "for 1 models" in command("cache")[1]
     assert "for 0 models" in command("cache", "clear")[1]
     monkeypatch.setenv("WUGLAB_CACHE_MB", str(whole / 2 / 2**20))
-    counted()
-    assert sum(status.st_size for _, status in cache.entries()) <= whole / 2
+    counted(batch_size=2)
+    assert whole / 4 < sum(status.st_size for _, status in cache.entries()) <= whole / 2
+
+
+def test_the_least_recently_used_files_go_first(counted):
+    counted(batch_size=2)
+    paths = sorted(path for path, _ in cache.entries())
+    for age, path in enumerate(paths):
+        os.utime(path, (0, time.time() - age))
+    cache.trim((sum(path.stat().st_size for path in paths[:3]) + 1) / 2**20)
+    assert [path for path, _ in cache.entries()] == paths[:3]
