@@ -46,8 +46,8 @@ class Effects(Analysis):
     columns = {
         "effects": (
             "condition by level outcome mean ci_low ci_high n_items n_learners gain gain_low "
+            "gain_high"
         )
-        "gain_high"
     }
 
     @classmethod
