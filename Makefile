@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= ../shared/data
+WORK ?= results/measurements
 
-.PHONY: demo test lint install wheel-check benchmarks lock
+.PHONY: demo test lint install wheel-check measurements benchmarks figures lock
 
 demo: install
 	$(BIN)/wuglab run
@@ -26,11 +27,19 @@ install: .venv/installed
 wheel-check: install
 	bash scripts/check_wheel.sh
 
+# Every measured table in the docs.
+figures: measurements benchmarks
+
+measurements: install
+	$(BIN)/python measurements/update_docs.py $(DATA) $(WORK)
+
 benchmarks: install
 	$(BIN)/python benchmarks/paper.py $(DATA)/kim-smolensky
 	$(BIN)/python benchmarks/full_path.py $(DATA)/kim-smolensky
-	$(BIN)/python benchmarks/sweep.py $(DATA)/kim-smolensky
+	$(BIN)/python benchmarks/learners.py
+	$(BIN)/python benchmarks/large_model.py
 	$(BIN)/python benchmarks/scale.py $(DATA)/ud/en_ewt-ud-dev.conllu
+	$(BIN)/python benchmarks/sweep.py $(DATA)/kim-smolensky
 
 # GPU libraries differ by platform, so they are left for torch to choose.
 lock:

@@ -1,29 +1,28 @@
-"""Ten times the stimuli, and ten times the treebank.
+"""Studies at the stated limits and past them, on a tiny model, and a large treebank.
 
 python benchmarks/scale.py TREEBANK.conllu
 """
 
 import re
 import sys
-from itertools import count, cycle, islice
+from itertools import count, islice, product
 from pathlib import Path
 
 import pandas as pd
-from measure import WUGLAB, measure, ratio, scratch
-
-from wuglab.study.exemplars import english_exemplars
-from wuglab.study.loading import load_study
+from measure import WUGLAB, measure, publish, scratch
 
 
-def stimuli(size: int) -> str:
-    """The built-in study's sentences, each made distinct by a word put in front."""
-    items = load_study("lexical-categories", {}).items
-    others = [item for item in items if item.split != "train"]
-    adverbs = [exemplar.word for exemplar in english_exemplars(["adverb"])]
-    rows = [(i.split, i.category, i.sentence) for i in items if i.split == "train"]
-    for n, item in enumerate(islice(cycle(others), size)):
-        rows.append((item.split, item.category, f"{adverbs[n // len(others)]}, {item.sentence}"))
-    return pd.DataFrame(rows, columns=["split", "category", "sentence"]).to_csv(index=False)
+def stimuli(rows: int, categories: int) -> str:
+    """Writes distinct sentences, with one exposure for each category, and gives the file's name."""
+    import tiny
+
+    known = [*tiny.NOUNS, *tiny.VERBS, *tiny.ADJECTIVES]
+    sentences = [f"the ___ {' '.join(words)}." for words in islice(product(known, repeat=4), rows)]
+    table = pd.DataFrame({"split": "test", "sentence": sentences})
+    table["category"] = [f"c{n % categories}" for n in range(rows)]
+    table.loc[: categories - 1, "split"] = "train"
+    table.to_csv(name := f"{rows}-{categories}.csv", index=False)
+    return name
 
 
 def treebank(source: Path, megabytes: int) -> str:
@@ -39,16 +38,21 @@ def treebank(source: Path, megabytes: int) -> str:
 
 
 def main(source: Path) -> None:
-    builds, runs = [], []
-    for size in (5, 50):
-        Path(f"{size}.conllu").write_text(treebank(source, size), "utf-8")
-        builds.append(measure(f"build, {size} MB", *WUGLAB, "build", f"{size}.conllu", "-o", size))
-    for size in (2000, 20000):
-        Path(f"{size}.csv").write_text(stimuli(size), "utf-8")
-        runs.append(measure(f"run, {size:,} sentences", *WUGLAB, "run", f"{size}.csv"))
-    for name, (small, large) in {"build": builds, "run": runs}.items():
-        ratio(f"{name}, large / small", large.seconds / small.seconds, "at most about 10")
-        ratio(f"{name}, peak GB", large.gigabytes, "under 4")
+    import tiny
+
+    model = ("--model", tiny.save(*tiny.make("bert")))
+    commands = {f"{n:,} rows": ("run", stimuli(n, 2), *model) for n in (20_000, 200_000)}
+    for n in (40, 80, 160):
+        together = "-".join(f"c{category}" for category in range(n))
+        run = ("run", stimuli(6 * n, n), *model, "--contrast", together)
+        commands[f"{n} categories in one contrast"] = run
+    Path("50.conllu").write_text(treebank(source, 50), "utf-8")
+    commands["`build`, from 50 MB"] = ("build", "50.conllu", "-o", "built")
+    refused = {"200,001 rows": stimuli(200_001, 2), "3,000 categories": stimuli(6000, 3000)}
+    costs = {label: measure(label, *WUGLAB, *command) for label, command in commands.items()}
+    for label, name in refused.items():
+        costs[f"Refusing {label}"] = measure(label, *WUGLAB, "check", name, *model, status=2)
+    publish("speed-scale", {label: own._replace(operations=0) for label, own in costs.items()}, {})
 
 
 if __name__ == "__main__":

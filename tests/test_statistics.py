@@ -138,7 +138,7 @@ def test_learners_are_a_sample(shared_items):
 def test_spearman_is_scipys_and_its_interval_covers():
     rng, covered = np.random.default_rng(0), np.zeros(2)
     truth, clusters = 6 / np.pi * np.arcsin(0.25), np.arange(120) // 4
-    for _ in range(300):
+    for _ in range(600):
         x, y = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 30).T
         own = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 120).T
         alone = spearman(x, y, 0.95)
@@ -146,6 +146,6 @@ def test_spearman_is_scipys_and_its_interval_covers():
             x[clusters] + own[0], y[clusters] + own[1], clusters, 0.95, 200, rng
         )
         covered += [found.ci_low <= truth <= found.ci_high for found in (alone, nested)]
-    assert (covered / 300 > 0.92).all()
+    assert (covered / 600 > 0.92).all()
     tied = x.round(), y.round()
     assert spearman(*tied, 0.95).spearman == pytest.approx(stats.spearmanr(*tied).statistic)

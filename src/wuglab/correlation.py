@@ -24,6 +24,10 @@ def _rho(x: np.ndarray, y: np.ndarray) -> float:
     return float(np.clip(x @ y / spread, -1, 1)) if spread else np.nan
 
 
+def _fisher(rho: np.ndarray) -> np.ndarray:
+    return np.arctanh(rho.clip(-0.999, 0.999))
+
+
 def spearman(x: np.ndarray, y: np.ndarray, confidence: float) -> Correlation:
     """For independent pairs: Fisher's z, with the standard error of Bonett & Wright (2000)."""
     rho, n = _rho(_ranks(x), _ranks(y)), len(x)
@@ -57,8 +61,8 @@ def clustered_spearman(
     drawn = np.array([sums[:, rng.integers(count, size=count)].sum(1) for _ in range(resamples)])
     _, mx, my, xx, yy, xy = (drawn / drawn[:, :1]).T
     resampled = (xy - mx * my) / np.sqrt(((xx - mx**2) * (yy - my**2)).clip(min=1e-30))
-    # Widened from the normal's reach to that of Student's t, for few clusters.
-    tail = (1 + confidence) / 2
-    wider = special.stdtrit(count - 1, tail) / special.ndtri(tail) * np.sqrt(count / (count - 1))
-    low, high = np.clip(rho + wider * (np.quantile(resampled, [1 - tail, tail]) - rho), -1, 1)
+    # On Fisher's z, where the spread depends little on the correlation, with Student's t.
+    centre, spread = _fisher(np.array(rho)), _fisher(resampled).std(ddof=1)
+    reach = special.stdtrit(count - 1, (1 + confidence) / 2) * np.sqrt(count / (count - 1)) * spread
+    low, high = min(rho, np.tanh(centre - reach)), max(rho, np.tanh(centre + reach))
     return Correlation(rho, float(low), float(high), len(x))

@@ -159,9 +159,14 @@ class Revival:
         lab = Lab(model, tokenizer, device="cpu", dtype=spec.dtype)
         self._checked(lab)
         spelled = self._spelled(spellings, tokenizer.get_vocab())
-        rows = len(model.get_input_embeddings().weight)
-        usages = list(self._usages(spelled))
-        extended = with_words(tokenizer, lab.model.encoder, rows, list(spelled.values()), usages)
+        usages, encoder = list(self._usages(spelled)), lab.model.encoder
+        try:
+            extended = with_words(model, tokenizer, encoder, list(spelled.values()), usages)
+        except InputError:  # It may be unable to take "Wug" for "wug". Spell words as typed.
+            typed = {s: w for u in usages for w, s in zip(u.written, u.spellings, strict=True)}
+            spelled = {word: typed.get(own, own) for word, own in spelled.items()}
+            usages = list(self._usages(spelled))
+            extended = with_words(model, tokenizer, encoder, list(spelled.values()), usages)
         ids = extended.convert_tokens_to_ids(list(spelled.values()))
         export.add_rows(model.eval(), ids, self.words.stacked()[row], self._model["output_bias"])
         model.config.novel_words = spelled
@@ -207,7 +212,7 @@ class Revival:
             words = [self.words.names[self.contrast.index(slot, category)] for slot in slots]
             typed = zip(markup.typed_slots(text), words, strict=True)
             written = [
-                as_typed if as_typed.casefold() == spelled[w] else spelled[w]
+                as_typed if as_typed.casefold() == spelled[w].casefold() else spelled[w]
                 for as_typed, w in typed
             ]
             yield Usage(pieces, tuple(written), tuple(spelled[word] for word in words))

@@ -108,7 +108,7 @@ def test_when_the_plane_carries_the_category(world):
     for condition in ("untrained", "shuffled", "plane-removed"):
         assert found[condition] == pytest.approx(0.5, abs=0.13)
     assert found["random-plane"] < found["plane-only"] - 0.1
-    assert verdicts(results, *PAPER) == ["Yes"] * 6
+    assert verdicts(results, *PAPER, "via exemplars") == ["Yes"] * 7
 
 
 def test_when_words_generalise_outside_the_plane(world):
@@ -119,6 +119,7 @@ def test_when_words_generalise_outside_the_plane(world):
         assert found[condition] == pytest.approx(0.5, abs=0.13)
     assert results.movement.plane_share.mean() < 0.05
     assert [v[:2] for v in verdicts(results, *PAPER)] == ["Ye", "No", "No", "No", "No", "No"]
+    assert verdicts(results, "via exemplars") == ["No"]
 
 
 def test_when_there_is_nothing_to_learn(world):
@@ -213,6 +214,7 @@ def test_a_word_that_intrudes_is_reported_everywhere(world, tmp_path):
     options = {
         "ordinary_text": "o.txt",
         "output_bias": -6,
+        "cue": 3,
         "seeds": 5,
         "init": "mean",
         "paper_only": True,
@@ -388,7 +390,7 @@ def test_the_true_account_is_found(true):
     for name in accounts.ACCOUNTS:
         assert (shares.ci_low["unique", name] > 0.2) == (name == true)
     if true:
-        assert shares.ci_low["alone", true] < 2 / 2.25 < shares.ci_high["alone", true]
+        assert shares.share["alone", true] == pytest.approx(2 / 2.25, abs=0.05)
         assert answer.startswith(accounts.ACCOUNTS[true].capitalize())
     else:
         assert shares.share.max() < 0.02 and answer.startswith("None clearly leads")

@@ -70,16 +70,16 @@ def test_each_seed_starts_from_its_own_row_of_a_file(run, study, saved):
 @pytest.mark.parametrize("name", ["export-suffix.csv", "export-chinese.csv"])
 def test_an_export_reads_the_studys_own_sentences(run, saved, faults, family, name):
     results = run(faults / name, model=saved(family), paper_only=True)
-    results.export("out")
+    spelled = results.export("out")[0].config.novel_words
     tokenizer, live = tf.AutoTokenizer.from_pretrained("out"), results.words()
-    added = tokenizer.convert_tokens_to_ids(list(live.names))
+    added = tokenizer.convert_tokens_to_ids([spelled[word] for word in live.names])
     for text in results.items[["sentence", "bad"]].stack():
         pieces, slots = markup.parse(text)
         ids, words = live.model.encoder.encode(pieces)
         ours = [added[live.names.index(slots[~i])] if i < 0 else i for i in ids]
         theirs = tokenizer.encode(re.sub("[{}]", "", text), add_special_tokens=False)
         assert theirs == [i for i, word in zip(ours, words, strict=True) if word is not None]
-    if "suffix" in name:
+    if "suffix" in name and family != "qwen2":  # Its tokenizer cannot be made to ignore case.
         ids = tokenizer.encode("the wug sees it", add_special_tokens=False)
         assert added[live.names.index("wug")] in ids
         assert tokenizer.decode(ids) == "the wug sees it"

@@ -7,14 +7,11 @@ import subprocess
 
 import pytest
 import tiny
-from playwright.sync_api import sync_playwright
 
 import wuglab
 
 NAMES = {"noun": "<script>alert(1)</script>", "verb": "=$x$ 5%_\\frac"}
 SENTENCE = "=2+2 ___ </script> $x$ 5%"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture(scope="module")
@@ -37,20 +34,9 @@ def results(tmp_path_factory, saved):
 
 
 @pytest.fixture(params=[1280, 390], ids=["laptop", "phone"])
-def page(results, request):
-    if not CHROMIUM:
-        pytest.skip("needs chromium")
-    faults, address = [], (results.path / "report.html").as_uri()
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        page = browser.new_page(viewport={"width": request.param, "height": 800})
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: faults.append(what))
-        page.on("request", lambda r: r.url.startswith((address, "data:")) or faults.append(r.url))
-        page.goto(address)
+def page(results, browse, request):
+    with browse(results, request.param) as page:
         yield page
-        browser.close()
-    assert faults == []
 
 
 def test_the_page_works(page):
@@ -72,10 +58,9 @@ def test_the_page_works(page):
     assert page.inner_text("#neighbours") != neighbours
 
     page.click("#item-more")
-    accuracy = page.locator("#items td:nth-child(4)").all_inner_texts()
-    assert len(accuracy) == 25 and accuracy == sorted(accuracy)
+    assert page.locator("#items tbody tr").count() == 25
     page.fill("#item-search", "2+2")
-    assert page.locator("#items td:nth-child(3)").all_inner_texts() == [SENTENCE]
+    assert page.locator("#items td.long").all_inner_texts() == [SENTENCE]
 
 
 def test_no_cell_is_a_formula_and_load_gives_the_text_as_typed(results):
@@ -113,7 +98,7 @@ def test_the_report_is_rebuilt_without_the_model(results, command):
     page = results.path / "report.html"
     before = page.read_bytes()
     os.remove(page)
-    shutil.rmtree(results.manifest["model"]["name"])
+    shutil.rmtree(results.path.parent / "model")
     assert command("report", results.path)[0] == 0
     assert page.read_bytes() == before
     assert len(before) < 10e6

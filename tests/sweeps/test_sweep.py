@@ -112,7 +112,9 @@ def test_slurm_is_asked_for_memory_that_fits_the_model(study, saved, monkeypatch
 def test_a_job_waits_for_one_left_by_a_killed_sweep(run, study, saved):
     Path("out").mkdir()
     lock = filelock.FileLock("out/.wuglab-lock", thread_local=False)
-    lock.acquire()
+    holder = threading.Thread(target=lock.acquire)
+    holder.start()
+    holder.join()
     threading.Timer(2, lock.release).start()
     request = Request(study, {"steps": 2, "paper_only": True}, saved("bert"), in_sweep=True)
     assert Task(request, Path("out"))() == ""

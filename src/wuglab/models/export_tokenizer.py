@@ -1,5 +1,6 @@
 """A stock tokenizer with novel words added, which reads a study's sentences as the run did."""
 
+import copy
 import json
 import re
 import tempfile
@@ -28,14 +29,14 @@ class Usage(NamedTuple):
 
 
 def with_words(
-    tokenizer: Any, encoder: Encoder, rows: int, spellings: Sequence[str], usages: Sequence[Usage]
+    model: Any, tokenizer: Any, encoder: Encoder, spellings: Sequence[str], usages: Sequence[Usage]
 ) -> Any:
-    """`rows` is the size of the model's table. It is checked after saving and loading."""
-    word = spellings[0]
+    """It is checked after saving and loading."""
+    word, rows = spellings[0], len(model.get_input_embeddings().weight)
     usages = [Usage(("the ", " sleeps in the ", "."), (word, word), (word, word)), *usages]
     for mend_spaces in (False, True):
         backend = _extended(tokenizer.backend_tokenizer, rows, spellings, usages, mend_spaces)
-        extended = _reloaded(backend, tokenizer)
+        extended = _reloaded(backend, tokenizer, model.config)
         misread = next((u for u in usages if not _reads_as_in_the_run(extended, encoder, u)), None)
         if misread is None:
             return extended
@@ -108,8 +109,9 @@ def _keep_spaces(backend: Tokenizer, decoder: Any, words: Sequence[str]) -> None
         backend.decoder = decoders.Sequence([*steps, backend.decoder])
 
 
-def _reloaded(backend: Tokenizer, stock: Any) -> Any:
-    """Of the generic class, since a model's own would put its usual parts back on loading."""
+def _reloaded(backend: Tokenizer, stock: Any, config: Any) -> Any:
+    """Of the generic class, since a model's own would put its usual parts back on loading. Some
+    families, such as Qwen2, get their own all the same, so the config is saved beside it."""
     special = {
         role: token
         for role, token in stock.special_tokens_map.items()
@@ -125,6 +127,7 @@ def _reloaded(backend: Tokenizer, stock: Any) -> Any:
     )
     with tempfile.TemporaryDirectory() as folder:
         generic.save_pretrained(folder)
+        copy.deepcopy(config).save_pretrained(folder)
         loaded = transformers.AutoTokenizer.from_pretrained(folder)
     loaded.name_or_path = stock.name_or_path
     return loaded

@@ -1,0 +1,73 @@
+"""The tables of docs/findings.md."""
+
+from collections.abc import Iterator
+
+from layout import mean_accuracy, reliable, table
+from runs import BERT, GPT2, MASKED, PYTHIA, SMOL, Runs
+
+import wuglab
+from wuglab.analyses.accounts import ACCOUNTS
+from wuglab.report.numbers import number, whole_percent
+
+CONDITIONS = ("untrained", "trained", "analogy", "region")
+TWO = ["adj-verb", "noun-verb"]  # For the causal runs that would take longest.
+HEADER = ["Contrasts", *(f"`{name}`" for name in CONDITIONS), "Analogy better", "Analogy worse"]
+
+
+def tables(runs: Runs) -> Iterator[tuple[str, str]]:
+    def causal(model: str, *step: str, **options: object) -> wuglab.Results:
+        name, revision = "-".join(["authors", model, *step]), step[0] if step else None
+        return runs.run(name, runs.authors, model=model, revision=revision, seeds=2, **options)
+
+    masked = {model: runs.on_authors(model) for model in MASKED}
+    others = {GPT2: causal(GPT2), PYTHIA: causal(PYTHIA), SMOL: causal(SMOL, contrasts=TWO)}
+    yield "models", table(["Model", *HEADER], map(_row, (masked | others).items()))
+    steps = {s: causal(PYTHIA, s, contrasts=TWO) for s in ("step0", "step1000", "step16000")}
+    steps["step143000"] = others[PYTHIA]
+    yield "checkpoints", table(["Checkpoint", *HEADER], (_row(own, TWO) for own in steps.items()))
+    languages = {"English": "en", "German": "de", "Spanish": "es"}
+    treebanks = {name: runs.treebank(code) for name, code in languages.items()}
+    yield "treebanks", table(["Treebank", *HEADER], map(_row, treebanks.items()))
+
+    curve = masked[BERT].abstraction.pivot_table("accuracy", "form", "words")
+    rows = [[form.capitalize(), *map(number, own)] for form, own in curve.iloc[::-1].iterrows()]
+    yield "abstraction", table(["Number of words", *map(str, curve.columns)], rows)
+
+    header = ["Model", *(f"{said.removeprefix('the ').capitalize()}" for said in ACCOUNTS.values())]
+    header += ["Gain kept by the plane alone", "Gain kept without it"]
+    yield "accounts", table(header, ([model, *_accounts(own)] for model, own in masked.items()))
+
+    layers = masked[BERT].layers.pivot_table("nearer", "condition", "layer").iloc[::-1, ::2]
+    rows = [[f"`{name}`", *map(number, own)] for name, own in layers.iterrows()]
+    yield "layers", table(["Layer", *map(str, layers.columns)], rows)
+
+
+def _row(named: tuple[str, wuglab.Results], contrasts: list[str] | None = None) -> list[object]:
+    name, results = named
+    summary = results.summary
+    kept = contrasts or list(summary["contrast"].unique())
+    means = summary[summary["contrast"].isin(kept)].groupby("condition")["accuracy"].mean()
+    pairs = results.comparisons.query(
+        "condition == 'analogy' and baseline == 'trained' and contrast in @kept"
+    )
+    counts = [reliable(pairs["p_holm"], sign * pairs["difference"]) for sign in (1, -1)]
+    return [name, len(kept), *(number(means[own]) for own in CONDITIONS), *counts]
+
+
+def _accounts(results: wuglab.Results) -> list[str]:
+    shares = results.accounts.groupby(["account", "measure"])["share"].mean().map(whole_percent)
+    kept = results.plane_shares.groupby("condition")["share"].mean().map(whole_percent)
+    accounts = [f"{shares[name, 'alone']} ({shares[name, 'unique']})" for name in ACCOUNTS]
+    return [*accounts, kept["plane-only"], kept["plane-removed"]]
+
+
+def headline(runs: Runs) -> str:
+    said = {
+        "untrained": "A random vector, before learning",
+        "trained": "Learned from one exposure",
+        "analogy": "Not learned, but averaged from known words that fit the exposure",
+        "region": "Not learned, but drawn at random from among known words of the category",
+    }
+    base = runs.on_authors(BERT)
+    rows = ([text, mean_accuracy(base, name)] for name, text in said.items())
+    return table(["The made-up word's vector", "Test sentences right"], rows)

@@ -1,0 +1,36 @@
+"""Measure the docs' tables again, and write each between its markers.
+
+python measurements/update_docs.py DATA_FOLDER WORK_FOLDER
+
+A finished run in the work folder is used again. Delete the folder after a change to the method.
+"""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import designs
+import findings
+import intrusion
+import replication
+from layout import ROOT, write
+from runs import BERT, Runs
+
+from wuglab.process import tune_memory
+
+
+def measured(runs: Runs) -> Iterator[tuple[str, str]]:
+    yield "headline", findings.headline(runs)
+    for page in (replication, findings, designs, intrusion):
+        yield from page.tables(runs)
+
+
+if __name__ == "__main__":
+    tune_memory()
+    runs = Runs(*(Path(argument).resolve() for argument in sys.argv[1:]))
+    runs.work.mkdir(parents=True, exist_ok=True)
+    runs.offer_public_files()
+    for name, table in measured(runs):
+        write(name, table)
+    shutil.copyfile(runs.on_authors(BERT).path / "figures/plane.png", ROOT / "docs/plane.png")
