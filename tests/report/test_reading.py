@@ -148,7 +148,7 @@ def test_figures_and_tables_are_saved_from_the_page(results, browse):
         assert saved("accuracy.tex") == (results.path / "latex" / "accuracy.tex").read_bytes()
         table = list(csv.reader(io.StringIO(saved("accuracy.csv").decode("utf-8-sig"))))
         assert saved("wuglab.bib").startswith(b"@")
-    assert table[0][1:] == ["adj-noun", "adj-verb", "noun-verb"]
+    assert table[0][1:4] == ["adj-noun", "adj-noun low", "adj-noun high"]
     assert [row[0] for row in table[1:3]] == ["untrained", "trained"]
 
 
