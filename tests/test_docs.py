@@ -44,7 +44,7 @@ def test_the_python_page():
 def test_the_tutorial(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     shown = str(nbclient.execute(nbformat.read(ROOT / "docs" / "tutorial.ipynb", 4)).cells[9:])
-    for expected in ("<bdi dir=\"ltr\">partway", "<td>milk</td>", "image/png", "blick ["):
+    for expected in ('<bdi dir="ltr">partway', "<td>milk</td>", "image/png", "blick ["):
         assert expected in shown
 
 

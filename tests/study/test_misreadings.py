@@ -92,6 +92,13 @@ def test_na_is_empty_where_it_cannot_be_a_word(faults):
     assert ["NA is read as a word" in problem.text for problem in study.problems] == [True]
 
 
+def test_a_rank_may_be_written_as_r_writes_a_round_number(faults):
+    category = load_study(faults / "zero-width-clean.csv", {}).items[0].category
+    Path("e.csv").write_text(f"category,word,rank\n{category},rare,1e+05\n{category},common,7\n")
+    study = load_study(faults / "zero-width-clean.csv", {"exemplars": "e.csv"})
+    assert [exemplar.word for exemplar in study.exemplars] == ["common", "rare"]
+
+
 def test_contrasts_whose_names_collide_are_all_kept(faults):
     path = faults / "contrast-names-collide.csv"
     assert len({contrast.categories for contrast in load_study(path, {}).contrasts}) == 6

@@ -1,6 +1,7 @@
 """Known words of each category: the user's table, or the English lexicon."""
 
 import csv
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from wuglab.study.tables.values import MISSING, without_missing
 
 LEXICON = Path(__file__).parent / "data" / "english-lexicon.csv"
 _LAYOUT = Layout((("category",), ("word",)), ("lemma", "rank"))
+_RANK = re.compile(r"\d+(\.0)?|\d(\.\d+)?[eE]\+?\d+")  # R writes 100000 as 1e+05.
 _LEXICON_NAMES = {name: name for name in ("noun", "verb", "adj", "adverb")}
 _LEXICON_NAMES |= {"adjective": "adj", "adv": "adverb"}
 
@@ -33,7 +35,7 @@ def read_exemplars(
             lemma = ""
         if not category or not word:
             problems.append(Problem(place, "the category or the word is empty. Fill it in."))
-        elif rank and not rank.removesuffix(".0").isdecimal():
+        elif rank and not _RANK.fullmatch(rank):
             problems.append(Problem(place, "a rank that is not digits alone.", detail=f"'{rank}'"))
         elif category.casefold() in names:
             is_lemma = lemma.casefold() == word.casefold() if lemma else None

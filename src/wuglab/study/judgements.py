@@ -18,7 +18,6 @@ _CHIMERAS = {
     "probe": "probe",
     "human": "rating",
     "by": ["sentences"],
-    "other_words": "masked",
 }
 _ITY_NESS = {
     "credit": "Nonce adjectives and people's choices of Hofmann, Weissweiler, Mortensen, Schütze "
