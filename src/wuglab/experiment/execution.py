@@ -79,9 +79,8 @@ class Execution:
             queries += ordinary_queries(scorer.model, self._setup.text.sentences)
         for place, cell in (pair for cohort in cohorts for pair in enumerate(cohort.cells)):
             for sheet in map(cell.sheet, ("train", "dev", "test")):
-                own = [
-                    item for item in sheet.items if item.learner or not place
-                ]  # Shared ones once.
+                # The rows that learners share are taken from the first alone.
+                own = [item for item in sheet.items if item.learner or not place]
                 queries += slot_queries(scorer, cell.rules, sheet._replace(items=own))
         scorer.prepare(queries, progress)
 
