@@ -15,7 +15,8 @@ def tables(runs: Runs) -> Iterator[tuple[str, str]]:
     yield "lexical-categories", accuracies(demo, ["untrained", "trained", "analogy", "region"])
     for name in ("number-agreement", "french-gender", "dative-alternation"):
         results = runs.run(name, name, in_context=True)
-        yield name, accuracies(results, ["untrained", "trained", "analogy", "in-context"])
+        conditions = ["untrained", "trained", "analogy", "no-prompt", "in-context"]
+        yield name, accuracies(results, conditions)
 
     yield "cross-dative", _crossed(runs.run("cross-dative", "cross-dative"))
     yield "verb-alternations", _crossed(runs.starter("verb-alternations"))
@@ -57,5 +58,4 @@ def _crossed(results: wuglab.Results) -> str:
     if len(grid) > 4:  # Intervals would not fit.
         grid["cell"] = own["mean"].map(lambda value: number(value, 1))
     cells = grid.pivot(index="taught", columns="tested", values="cell")
-    header = ["Exposure", *(f"Tested in: {name}" for name in cells.columns)]
-    return table(header, cells.itertuples())
+    return table(["Exposure ↓, test →", *cells.columns], cells.itertuples())

@@ -44,14 +44,12 @@ def tables(runs: Runs) -> Iterator[tuple[str, str]]:
 
 def _row(named: tuple[str, wuglab.Results], contrasts: list[str] | None = None) -> list[object]:
     name, results = named
-    summary = results.summary
-    kept = contrasts or list(summary["contrast"].unique())
-    means = summary[summary["contrast"].isin(kept)].groupby("condition")["accuracy"].mean()
+    kept = contrasts or list(results.summary["contrast"].unique())
     pairs = results.comparisons.query(
         "condition == 'analogy' and baseline == 'trained' and contrast in @kept"
     )
     counts = [reliable(pairs["p_holm"], sign * pairs["difference"]) for sign in (1, -1)]
-    return [name, len(kept), *(number(means[own]) for own in CONDITIONS), *counts]
+    return [name, len(kept), *(mean_accuracy(results, own, kept) for own in CONDITIONS), *counts]
 
 
 def _accounts(results: wuglab.Results) -> list[str]:

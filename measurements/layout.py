@@ -29,9 +29,9 @@ def with_interval(row: Any, column: str = "accuracy") -> str:
     return interval(getattr(row, column), row.ci_low, row.ci_high)
 
 
-def mean_accuracy(results: wuglab.Results, condition: str) -> str:
-    own = results.summary.query("condition == @condition")["accuracy"]
-    return number(own.mean()) if len(own) else ""
+def mean_accuracy(results: wuglab.Results, condition: str, contrasts: Sequence[str] = ()) -> str:
+    own = results.summary.query("condition == @condition").set_index("contrast")["accuracy"]
+    return number((own[list(contrasts)] if contrasts else own).mean())
 
 
 def accuracies(results: wuglab.Results, conditions: Sequence[str]) -> str:

@@ -31,6 +31,7 @@ _NEEDS: dict[str, dict[str, Any]] = {
     "analogy": {"exemplars": "none", "analogy": True},
     "memory": {"exemplars": "none", "controls": True},
     "in-context": {"exemplars": "none", "in_context": True},
+    "no-prompt": {"exemplars": "none", "in_context": True},
     "swapped": {"exemplars": "none", "controls": True},
 }
 

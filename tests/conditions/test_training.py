@@ -112,3 +112,17 @@ def test_test_items_do_not_influence_training(run, saved, tmp_path):
         np.testing.assert_allclose(
             *(compare.stack(r, condition) for r in (first, second)), atol=1e-4
         )
+
+
+def test_a_prompt_gets_words_that_the_model_can_tell_apart(run, study, saved):
+    def apart(results, condition):
+        noun, verb = (results.vectors[f"noun-verb/{condition}/{w}"] for w in ("noun", "verb"))
+        return np.linalg.norm(noun - verb)
+
+    options = {"model": saved("bert"), "in_context": True, "paper_only": True}
+    default, wide = run(study, **options), run(study, init="gaussian", **options)
+    assert apart(default, "in-context") == apart(default, "no-prompt")
+    assert apart(default, "in-context") == pytest.approx(10 * apart(default, "untrained"), rel=1e-3)
+    assert "no-prompt" in set(default.comparisons.query("condition == 'in-context'").baseline)
+    assert apart(wide, "in-context") == apart(wide, "untrained")
+    assert "no-prompt" not in set(wide.summary.condition)
