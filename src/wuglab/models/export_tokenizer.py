@@ -37,11 +37,11 @@ def with_words(
     for mend_spaces in (False, True):
         backend = _extended(tokenizer.backend_tokenizer, rows, spellings, usages, mend_spaces)
         extended = _reloaded(backend, tokenizer, model.config)
-        misread = next((u for u in usages if not _reads_as_in_the_run(extended, encoder, u)), None)
-        if misread is None:
+        misread = [u for u in usages if not _reads_as_in_the_run(extended, encoder, u)]
+        if not misread:
             return extended
     raise InputError(
-        f'an exported tokenizer would not read "{misread.text}" as the run did, and so would '
+        f'an exported tokenizer would not read "{misread[0].text}" as the run did, and so would '
         "score it differently. Try other spellings=, or score with Results.words."
     )
 

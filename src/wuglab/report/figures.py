@@ -9,7 +9,7 @@ from typing import Any
 
 import matplotlib
 import pandas as pd
-from matplotlib import font_manager
+from matplotlib import font_manager, rcsetup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -62,13 +62,17 @@ def lay_out(plot: Plot, shown: dict[str, pd.DataFrame], figure: Figure) -> Figur
             ax.yaxis.set_label_coords(0, 0.5)
     if handles := legend_entries(grid[:count]):
         across = max(1, int(figure.get_figwidth() * 13 // (max(map(len, handles)) + 6)))
-        place = {"loc": "outside upper center", "ncols": min(across, len(handles))}
-        figure.legend(list(handles.values()), list(handles), **place)
+        figure.legend(
+            list(handles.values()),
+            list(handles),
+            loc="outside upper center",
+            ncols=min(across, len(handles)),
+        )
     return figure
 
 
 def legend_entries(axes: Sequence[Axes], most: int = 24) -> dict[str, Any]:
-    entries = {}
+    entries: dict[str, Any] = {}
     for handles, names in (ax.get_legend_handles_labels() for ax in axes if not ax.get_legend()):
         entries |= dict(zip(names, handles, strict=True))
     return dict(list(entries.items())[:most])
@@ -79,7 +83,7 @@ def house_style() -> Iterator[None]:
     """For the figures in a results folder, which look the same whatever the caller has set."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
     settings: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"} | {
-        "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+        "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
         "font.family": [*(name for name in _FONTS if name in installed), "sans-serif"],
         "font.size": 8,
         "text.parse_math": False,

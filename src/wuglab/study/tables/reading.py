@@ -59,7 +59,9 @@ def _frame_lines(frame: pd.DataFrame, layout: Layout) -> list[Line]:
 def _table(path: Path, lines: list[Line], layout: Layout, problems: list[Problem]) -> Table:
     header = [from_cell(tidy(cell)) for cell in lines[0].cells]
     names = _column_names(path, header, layout)
-    places, rows, cut = [], [], {}
+    places: list[Place] = []
+    rows: list[list[str]] = []
+    cut: dict[tuple[int, str], str] = {}
     for line, cells in _body(lines, header):
         place = Place(path, line.number)
         if any(cells[len(header) :]):
