@@ -8,11 +8,11 @@ from pathlib import Path
 
 from measure import WUGLAB, measure, publish, scratch
 
-MODEL, SEEDS, CONTRAST = "openai-community/gpt2", 4, "noun-verb"
+MODEL, CONTRAST = "openai-community/gpt2", "noun-verb"
 
 
 def main(stimuli: Path) -> None:
-    run = ("run", stimuli, "--model", MODEL, "--contrast", CONTRAST, "--seeds", SEEDS)
+    run = ("run", stimuli, "--model", MODEL, "--contrast", CONTRAST)
     commands = {
         "Packed weights": (*run, "-o", "packed"),
         "Stock layers": ("--stock", *run, "-o", "stock"),

@@ -98,6 +98,11 @@ def test_sentence_scores_agree_with_minicons(run, tmp_path, name):
     np.testing.assert_allclose(rows.margin, np.subtract(good, bad), atol=1e-3)
 
 
+def test_the_largest_built_in_studys_page_fits_in_an_email(shared):
+    results = wuglab.run(shared / "kim-smolensky", quiet=True, exposure_sets=10)
+    assert 1e6 < (results.path / "report.html").stat().st_size < 10e6
+
+
 def test_the_paper_on_bert_base(run, shared):
     results = run(shared / "kim-smolensky", seeds=20, steps=70, resamples=2000, robustness=False)
     table, summary = results.accuracy_table(), results.summary

@@ -24,6 +24,7 @@ from wuglab.study.loading import load_study
 from wuglab.training.selection import DevScore
 
 DIM, CUES, KNOWN = 128, 81, 100
+AS_LETTERS = str.maketrans("0123456789", "cdefghijkl")
 SIGNS = {"a": -1, "b": 1}
 
 
@@ -47,8 +48,9 @@ def world(run, tmp_path, monkeypatch):
             for n in range(KNOWN):
                 apart = known if rare is None or n < 25 else rare
                 point = rng.normal(0, 0.02, DIM) + rng.normal(0, 0.1) * unit[2]
-                vectors[f"known{category}{n}"] = point + 0.2 * apart * sign * unit[axis]
-                exemplars.append((category, f"known{category}{n}"))
+                word = f"known{category}{n}".translate(AS_LETTERS)  # Analogy takes only words.
+                vectors[word] = point + 0.2 * apart * sign * unit[axis]
+                exemplars.append((category, word))
         words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", *vectors]
         tokenizer = tf.BertTokenizer(vocab={word: n for n, word in enumerate(words)})
         size = {"hidden_size": DIM, "num_hidden_layers": 1, "num_attention_heads": 1}
@@ -101,7 +103,7 @@ def accuracy(results):
 
 
 def test_when_the_plane_carries_the_category(world):
-    results = world()
+    results = world(analogy_words=30)
     found = accuracy(results)
     assert min(found[c] for c in ("trained", "region", "centroid", "exemplar", "plane-only")) > 0.9
     assert found["swapped"] < 0.1
@@ -112,7 +114,7 @@ def test_when_the_plane_carries_the_category(world):
 
 
 def test_when_words_generalise_outside_the_plane(world):
-    results = world(axis=1)
+    results = world(axis=1, analogy_words=500)  # That is every word, so analogy cannot help.
     found = accuracy(results)
     assert min(found["trained"], found["plane-removed"]) > 0.9
     for condition in ("region", "centroid", "exemplar", "plane-only"):

@@ -12,6 +12,7 @@ import pytest
 import tiny
 
 import wuglab
+from wuglab.report.terminal import main_grids
 from wuglab.runner import Request
 from wuglab.sweeps import local, slurm
 from wuglab.sweeps.task import Task
@@ -172,6 +173,16 @@ def test_learners_are_split_over_jobs_and_joined(saved, in_this_process, monkeyp
     swept = wuglab.sweep(study, models=[saved("gpt2")], shards=3, **options)
     assert [job.request.shard for job in in_this_process] == [(0, 3), (1, 3), (2, 3), None]
     pd.testing.assert_frame_equal(swept.items, run(study, model=saved("gpt2"), **options).items)
+
+
+def test_two_columns_with_the_same_levels_keep_their_own_rows(saved, in_this_process):
+    rows = [("train", f"the {n} {{dax}} it.", "ab"[i % 2]) for i, n in enumerate(tiny.NOUNS[:4])]
+    rows += [("test", f"we {{dax}} a {n}.", "ab"[i % 2]) for i, n in enumerate(tiny.NOUNS[4:8])]
+    study = pd.DataFrame(rows, columns=["split", "sentence", "frame"])
+    options = {"learners": "each", "by": "exposure_frame,frame", "steps": 2, "quiet": True}
+    swept = wuglab.sweep(study, models=[saved("gpt2")], **options)
+    (grid,) = main_grids(swept)
+    assert len(grid.rows) == len(swept.effects) == 2 * (1 + 2 + 2 + 4)
 
 
 def test_local_jobs_need_no_posix_signals(study, saved, monkeypatch):

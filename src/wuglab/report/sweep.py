@@ -42,7 +42,7 @@ def sweep_grids(results: Results) -> Iterator[Grid]:
     if results.has("effects"):
         effects = _shown(main_effects(results))
         caption = f"{OUTCOMES[effects['outcome'].iloc[0]]}, with {level(results)} intervals."
-        keys = ["condition", "model", "level"]
+        keys = ["condition", "model", "by", "level"]
         yield by_contrast(
             "effects", caption, effects, keys, lambda r: interval(r.mean, r.ci_low, r.ci_high)
         )
