@@ -39,7 +39,7 @@ class Abstraction(Analysis):
         return cls() if settings.controls and not settings.learners else None
 
     def applies(self, cell: "Cell") -> bool:
-        judged = any(item.kind in ("choice", "pair") for item in cell.items("test"))
+        judged = any(item.is_judged for item in cell.items("test"))
         return judged and "analogy" in cell.conditions
 
     def tables(self, cell: "Cell") -> Tables:

@@ -46,7 +46,7 @@ class Accounts(Analysis):
         return cls() if settings.controls and settings.analogy and not settings.learners else None
 
     def applies(self, cell: "Cell") -> bool:
-        judged = pd.Series([i.category for i in cell.items("test") if i.kind in ("choice", "pair")])
+        judged = pd.Series([i.category for i in cell.items("test") if i.is_judged])
         enough = len(judged) >= _FEWEST_ITEMS and judged.value_counts().min() > 1
         return enough and {"memory", "analogy"} <= cell.conditions.keys()
 
@@ -111,11 +111,10 @@ def shares_of_variance(
     if not total.mean() > 0:
         return
     explained = {(name, "alone"): total - errors([name]) for name in every}
-    explained["all", "alone"] = total - errors(every)
+    with_all = errors(every)
+    explained["all", "alone"] = total - with_all
     for name in every:
-        explained[name, "unique"] = errors([other for other in every if other != name]) - errors(
-            every
-        )
+        explained[name, "unique"] = errors([other for other in every if other != name]) - with_all
     for (account, measure), own in explained.items():
         share = own.mean() / total.mean()
         error = (own - share * total).std(ddof=1) / total.mean() / np.sqrt(len(own))  # Of a ratio.

@@ -101,13 +101,13 @@ def _summary(sample: "Sample") -> Iterator[dict[str, Any]]:
             alone = seed_estimate(sample.estimator.by_seed(correct), sample.settings.confidence)
             row |= accuracy_row(sample.estimator.accuracy(correct), seeds)
             row["seed_ci_low"], row["seed_ci_high"] = np.clip([alone.low, alone.high], 0, 1)
-            row["n_items"] = sum(item.kind in ("choice", "pair") for item in sample.items)
+            row["n_items"] = sum(item.is_judged for item in sample.items)
             row["chance"] = _chance(sample)
         yield row
 
 
 def _categories(sample: "Sample") -> Iterator[dict[str, Any]]:
-    judged = [item.category if item.kind in ("choice", "pair") else None for item in sample.items]
+    judged = [item.category if item.is_judged else None for item in sample.items]
     labels = np.array(judged, dtype=object)
     for name in sample.conditions if "correct" in sample.measures else ():
         correct = sample.values(name, "correct")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from wuglab.analyses.accuracy import comparison_grid
 from wuglab.analyses.base import Analysis
-from wuglab.analyses.verdicts import bounds, gains, level, share_of, verdict
+from wuglab.analyses.verdicts import bounds, gains, level, main_condition, share_of, verdict
 from wuglab.errors import NOWHERE, InputError, Problem
 from wuglab.report import drawing
 from wuglab.report.numbers import interval, number
@@ -212,9 +212,7 @@ def _findings(results: "Results") -> Iterator[Finding]:
             f"{share_of(gained['holds'])}. A word that merely became more frequent would gain too, "
             "so the differences between levels say more.",
         )
-    main = table[
-        table["condition"] == ("trained" if "trained" in set(table["condition"]) else "untrained")
-    ]
+    main = table[table["condition"] == main_condition(table)]
     for by, own in main[main["by"] != ALL].groupby("by", sort=False):
         if CROSSED not in str(by) and own["level"].nunique() > 1 and outcome != "similarity":
             yield Finding(f"How do the results differ by {by}?", _range(own, table, outcome))

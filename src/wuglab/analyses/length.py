@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.analyses.base import Analysis, Tables
+from wuglab.analyses.verdicts import main_condition
 from wuglab.report.numbers import number
 from wuglab.report.sections import Finding, Grid, Section
 from wuglab.study.design import Item
@@ -53,10 +54,7 @@ class Length(Analysis):
         numbers = self.columns["length"].split()[1:]
         table = results.length.groupby(["contrast", "condition"], sort=False)[numbers].mean()
         table = table.astype({"n_pairs": int, "n_shorter": int}).reset_index()
-        main = table[
-            table["condition"]
-            == ("trained" if "trained" in set(table["condition"]) else "untrained")
-        ]
+        main = table[table["condition"] == main_condition(table)]
         pairs, means = main["n_pairs"].sum(), np.average(main[numbers], 0, main["n_pairs"])
         mean = dict(zip(numbers, means, strict=True))
         answer = (

@@ -51,7 +51,7 @@ class OtherExposures(Analysis):
         )
 
     def applies(self, cell: "Cell") -> bool:
-        judged = any(item.kind in ("choice", "pair") for item in cell.items("test"))
+        judged = any(item.is_judged for item in cell.items("test"))
         return (
             judged and cell.contrast.one_word_each and all(exposure_pools(cell.contrast, self.sets))
         )

@@ -44,9 +44,7 @@ class OtherRegions(Analysis):
         return cls() if settings.robustness else None
 
     def applies(self, cell: "Cell") -> bool:
-        return cell.pool is not None and any(
-            i.kind in ("choice", "pair") for i in cell.items("test")
-        )
+        return cell.pool is not None and any(i.is_judged for i in cell.items("test"))
 
     def tables(self, cell: "Cell") -> Tables:
         return {

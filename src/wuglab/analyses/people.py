@@ -10,7 +10,7 @@ import pandas as pd
 from wuglab import correlation
 from wuglab.analyses.base import Analysis
 from wuglab.analyses.effects import ALL, OUTCOMES, levels
-from wuglab.analyses.verdicts import level, verdict
+from wuglab.analyses.verdicts import level, main_condition, verdict
 from wuglab.errors import NOWHERE, InputError, Problem
 from wuglab.report import drawing
 from wuglab.report.numbers import counted, interval
@@ -123,7 +123,7 @@ class People(Analysis):
     def section(self, results: "Results") -> Section | None:
         if (grid := correlation_grid(results)) is None:
             return None
-        main = _main(results.correlations)
+        main = main_condition(results.correlations)
         points = results.judgements.query("condition == @main")
         outcome = OUTCOMES[points["outcome"].iloc[0]]
 
@@ -183,10 +183,6 @@ def _correlations(means: pd.DataFrame, group: str, sample: "Sample") -> Iterator
         }
     for name, found in own.items() if group == ALL else ():
         yield {"group": name, "by": "learner", **found._asdict()}
-
-
-def _main(table: pd.DataFrame) -> str:
-    return "trained" if "trained" in set(table["condition"]) else "untrained"
 
 
 def _finding(table: pd.DataFrame, main: str) -> Finding:

@@ -30,7 +30,7 @@ class PlaneShares(Analysis):
     columns = {"plane_shares": "condition share ci_low ci_high"}
 
     def applies(self, cell: "Cell") -> bool:
-        judged = any(item.kind in ("choice", "pair") for item in cell.items("test"))
+        judged = any(item.is_judged for item in cell.items("test"))
         return judged and "plane-only" in cell.conditions
 
     def pooled(self, sample: "Sample") -> Mapping[str, pd.DataFrame]:

@@ -29,6 +29,11 @@ def level(results: "Results") -> str:
     return f"{results.manifest['settings']['confidence'] * 100:g}%"
 
 
+def main_condition(table: pd.DataFrame) -> str:
+    """The one that a finding is about. A study with no train rows has only `untrained`."""
+    return "trained" if "trained" in set(table["condition"]) else "untrained"
+
+
 def gains(results: "Results", condition: str, baseline: str) -> pd.DataFrame:
     """Its rows of `comparisons`, by contrast, with whether it reliably `holds` or `fails`."""
     table = results.comparisons

@@ -6,7 +6,6 @@ from pathlib import Path, PurePath
 from wuglab import files
 
 DEFAULT_MODEL = "google-bert/bert-base-uncased"
-DTYPES = ("float32", "bfloat16", "float16")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import jinja2
 import pandas as pd
 
 from wuglab import __version__
+from wuglab.analyses.verdicts import level
 from wuglab.csvs import write_rows
 from wuglab.report import methods, numbers, paper
 from wuglab.report.contents import Drawn
@@ -35,7 +36,7 @@ def render_page(results: Results, sections: Sequence[Drawn]) -> str:
         "sections": sections,
         "citations": methods.citations(results),
         "bibtex": paper.BIBTEX.replace("VERSION", version),
-        "level": f"{manifest['settings']['confidence'] * 100:g}%",
+        "level": level(results),
     }
     if results.is_sweep:
         taught = results.exposures[["category", "sentence"]] if results.has("exposures") else None

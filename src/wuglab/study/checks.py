@@ -70,7 +70,7 @@ def _missing_parts(
 def _mixed_kinds(contrast: Contrast) -> Iterator[Problem]:
     for split in ("dev", "test"):
         unpaired = [item for item in contrast.split(split) if item.kind == "unpaired"]
-        judged = any(item.kind in ("choice", "pair") for item in contrast.split(split))
+        judged = any(item.is_judged for item in contrast.split(split))
         for item in unpaired if judged else ():
             text = f"this {split} row has neither a blank nor a bad sentence, and others have."
             if split == "dev":
@@ -138,7 +138,7 @@ def _repeats(contrast: Contrast) -> Iterator[Problem]:
 
 def _imbalance(contrast: Contrast) -> Iterator[Problem]:
     for split in ("dev", "test"):
-        judged = (item for item in contrast.split(split) if item.kind in ("choice", "pair"))
+        judged = (item for item in contrast.split(split) if item.is_judged)
         counts = Counter(item.category for item in judged)
         if len(set(counts.values())) > 1:
             listed = first_few([f"{n} {category}" for category, n in sorted(counts.items())], 10)

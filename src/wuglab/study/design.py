@@ -52,6 +52,11 @@ class Item:
     def is_choice(self) -> bool:
         return self.kind == "choice"
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether it has a right answer, and so counts toward accuracy."""
+        return self.kind in ("choice", "pair")
+
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
