@@ -10,7 +10,6 @@ import sys
 import traceback
 from pathlib import Path
 
-import sklearn.decomposition  # noqa: F401
 import torch
 import transformers.models.bert.modeling_bert  # noqa: F401
 

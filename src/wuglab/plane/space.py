@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy.linalg
+import scipy.sparse.linalg
 
 PLANE = 2
 
@@ -53,11 +55,16 @@ class Space:
 
 def fit_space(points: np.ndarray, labels: np.ndarray, dims: int | None = None) -> Space:
     """PCA, with all its components unless `dims` is given, in the points' own precision."""
-    from sklearn.decomposition import PCA
-
-    few = dims is not None and dims < min(points.shape)
-    pca = PCA(dims, svd_solver="arpack", random_state=0) if few else PCA(svd_solver="full")
-    axes = pca.fit(points).components_[: len(points) - 1]
+    mean = points.mean(0)
+    axes = _components(points - mean, dims)[: len(points) - 1]
     # A component's sign is arbitrary. Fixed so that the first category lies at the low end.
-    first = points[labels == 0].mean(0) - pca.mean_
-    return Space(points, labels, pca.mean_, axes * np.where(axes @ first > 0, -1, 1)[:, None])
+    first = points[labels == 0].mean(0) - mean
+    return Space(points, labels, mean, axes * np.where(axes @ first > 0, -1, 1)[:, None])
+
+
+def _components(centred: np.ndarray, dims: int | None) -> np.ndarray:
+    """The one with the most variance first."""
+    if dims is None or dims >= min(centred.shape):
+        return scipy.linalg.svd(centred, full_matrices=False)[2]
+    start = np.random.RandomState(0).uniform(-1, 1, min(centred.shape))
+    return np.ascontiguousarray(scipy.sparse.linalg.svds(centred, dims, v0=start)[2][::-1])
