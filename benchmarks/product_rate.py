@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from wuglab.models.products import Matrix, onednn_available
+from wuglab.models.products import matrix_of, onednn_available
 
 ROWS, INPUTS, OUTPUTS, TRIES = 1024, 768, 3072, 40
 
@@ -17,7 +17,7 @@ def rates() -> dict[str, float]:
     rows, weight = torch.randn(ROWS, INPUTS), torch.randn(OUTPUTS, INPUTS)
     found = {}
     for kind in ("default", "packed")[: 1 + onednn_available()]:
-        matrix, seconds = Matrix(weight, kind == "packed"), []
+        matrix, seconds = matrix_of(weight, kind == "packed"), []
         for _ in range(TRIES):
             start = time.perf_counter()
             matrix.times(rows)

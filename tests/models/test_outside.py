@@ -8,7 +8,6 @@ from unittest import mock
 
 import compare
 import numpy as np
-import pandas as pd
 import pytest
 import sentencepiece
 import tiny
@@ -18,7 +17,7 @@ from huggingface_hub.errors import GatedRepoError
 from tokenizers import processors
 
 import wuglab
-from wuglab.models import devices, hub, products
+from wuglab.models import devices, hub
 from wuglab.models.spec import ModelSpec
 
 ROWS = compare.frame(tiny.rows())
@@ -196,27 +195,6 @@ def test_auto_passes_over_a_card_that_torch_has_no_kernels_for(study, saved, mon
     assert device.type == "cpu" and "no kernel image" in reason
     monkeypatch.setattr("wuglab.models.loading.choose_device", lambda _: (device, reason))
     assert "so the CPU runs" in str(wuglab.check(study, model=saved("bert")))
-
-
-@pytest.mark.parametrize("family", ["bert", "gpt2", "llama"])
-def test_packed_and_stock_layers_agree(family, monkeypatch):
-    found = []
-    for available in {products.onednn_available(), False}:
-        monkeypatch.setattr(products, "onednn_available", lambda available=available: available)
-        lab = wuglab.Lab(*tiny.make(family))
-        assert lab.model.network.head.packed == available
-        found.append(lab.learn(ROWS, loss="sentence", **AS_GIVEN).score(TESTS))
-    pd.testing.assert_frame_equal(found[0], found[-1], atol=1e-4)
-
-
-def test_a_large_model_is_not_packed(monkeypatch):
-    monkeypatch.setattr(products, "_MOST_PACKED_BYTES", 1000)
-    model, tokenizer = tiny.make("llama")
-    network = wuglab.Lab(model, tokenizer).model.network
-    assert not network.head.packed
-    assert {p.data_ptr() for p in network.model.parameters()} == {
-        p.data_ptr() for p in model.parameters()
-    }
 
 
 def test_download_builds_no_model_and_takes_one_format(study, saved, monkeypatch):

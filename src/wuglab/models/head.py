@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from wuglab.models.products import Matrix
+from wuglab.models.products import Matrix, matrix_of
 
 # Tokens and states at a time. A processor wants the logits in its cache, and a GPU wants work.
 _TILE = {"cpu": (2048, 512)}
@@ -41,7 +41,7 @@ class Head:
     def slices(self) -> list[tuple[Matrix, Tensor]]:
         """The vocabulary's weights and biases, a few thousand tokens at a time."""
         weights, biases = self.weight.split(self._tile[0]), self.bias.split(self._tile[0])
-        return [(Matrix(w, self.packed), b) for w, b in zip(weights, biases, strict=True)]
+        return [(matrix_of(w, self.packed), b) for w, b in zip(weights, biases, strict=True)]
 
     def real_logits(self, states: Tensor) -> Tensor:
         """[positions, vocabulary]"""

@@ -1,12 +1,15 @@
 """Matrix products with frozen weights. This module alone chooses how they are computed.
 
 On x86 processors, oneDNN with a weight packed once is up to three times as fast as torch's default
-linear layer, in the same float32. The choice rests on the machine and the model's size, and never
-on a timing, so that a resumed run gives the same bits.
+linear layer, in the same float32. On a processor with no instructions for half precision, torch's
+own product is up to 200 times slower than one in float32, so the weight is widened as it is used.
+Each choice rests on the machine and the model, and never on a timing, so that a resumed run gives
+the same bits.
 """
 
 import math
 import platform
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property, partial
@@ -18,6 +21,7 @@ from transformers.pytorch_utils import Conv1D
 
 # Each packed weight is a copy, and gradients need a second one. A larger model keeps none.
 _MOST_PACKED_BYTES = 2 * 2**30
+_WIDENED_AT_ONCE = 2**20  # Values. Few enough to stay in the processor's cache.
 
 
 @cache
@@ -31,6 +35,12 @@ def onednn_available() -> bool:
     )
 
 
+def multiplies_natively(dtype: torch.dtype) -> bool:
+    """Whether this processor has fast products in a half-precision dtype."""
+    name = f"_is_mkldnn_{'bf16' if dtype == torch.bfloat16 else 'fp16'}_supported"
+    return hasattr(torch.ops.mkldnn, name) and bool(getattr(torch.ops.mkldnn, name)())
+
+
 def worth_packing(model: nn.Module) -> bool:
     weights = list(model.parameters())
     return (
@@ -40,23 +50,39 @@ def worth_packing(model: nn.Module) -> bool:
     )
 
 
-class Matrix:
-    """A frozen weight [outputs, inputs]. Each direction is packed when it is first used."""
+def _is_half_on_cpu(weight: Tensor) -> bool:
+    return weight.device.type == "cpu" and weight.dtype != torch.float32
 
-    def __init__(self, weight: Tensor, packed: bool) -> None:
-        self.weight, self._packed = weight, packed
+
+def matrix_of(weight: Tensor, packed: bool) -> "Matrix":
+    if packed:
+        return _Packed(weight)
+    return _Widened(weight) if _is_half_on_cpu(weight) else Matrix(weight)
+
+
+class Matrix:
+    """A frozen weight [outputs, inputs]. Products have the rows' dtype, and pass no gradient on."""
+
+    def __init__(self, weight: Tensor) -> None:
+        self.weight = weight
 
     def times(self, rows: Tensor, bias: Tensor | None = None) -> Tensor:
-        """rows · weightᵀ + bias. It passes no gradient on."""
-        if self._packed and rows.numel():
-            return _onednn(rows, self._forward, bias)
+        """rows · weightᵀ + bias"""
         return nn.functional.linear(rows, self.weight.to(rows.dtype), bias)
 
     def back(self, rows: Tensor) -> Tensor:
         """rows · weight"""
-        if self._packed and rows.numel():
-            return _onednn(rows, self._backward, None)
         return rows @ self.weight.to(rows.dtype)
+
+
+class _Packed(Matrix):
+    """Each direction is packed when it is first used."""
+
+    def times(self, rows: Tensor, bias: Tensor | None = None) -> Tensor:
+        return _onednn(rows, self._forward, bias) if rows.numel() else super().times(rows, bias)
+
+    def back(self, rows: Tensor) -> Tensor:
+        return _onednn(rows, self._backward, None) if rows.numel() else super().back(rows)
 
     @cached_property
     def _forward(self) -> Tensor:
@@ -65,6 +91,37 @@ class Matrix:
     @cached_property
     def _backward(self) -> Tensor:
         return torch.ops.mkldnn._reorder_linear_weight(self.weight.T.contiguous(), None)
+
+
+class _Widened(Matrix):
+    """Sums are taken in float32 and rounded once, as half-precision hardware does it."""
+
+    # Every tile goes into one buffer. Fresh ones would leave the heap in holes as large, all
+    # told, as the whole weight in float32.
+    _scratch = threading.local()
+
+    def times(self, rows: Tensor, bias: Tensor | None = None) -> Tensor:
+        found, wide = rows.new_empty(*rows.shape[:-1], len(self.weight)), rows.float()
+        for outputs, tile in self._tiles():
+            added = None if bias is None else bias[outputs].float()
+            found[..., outputs] = nn.functional.linear(wide, tile, added)
+        return found
+
+    def back(self, rows: Tensor) -> Tensor:
+        found = rows.new_zeros(*rows.shape[:-1], self.weight.shape[1], dtype=torch.float32)
+        for outputs, tile in self._tiles():
+            found += rows[..., outputs].float() @ tile
+        return found.to(rows.dtype)
+
+    def _tiles(self) -> Iterator[tuple[slice, Tensor]]:
+        """Some outputs and their weights, which last only until the next tile."""
+        if not hasattr(self._scratch, "buffer"):
+            self._scratch.buffer = torch.empty(0, dtype=torch.float32, device="cpu")
+        height = math.ceil(_WIDENED_AT_ONCE / self.weight.shape[1])
+        for start in range(0, len(self.weight), height):
+            narrow = self.weight[start : start + height]
+            tile = self._scratch.buffer.resize_(narrow.shape).copy_(narrow)
+            yield slice(start, start + height), tile
 
 
 def _onednn(rows: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
@@ -98,9 +155,11 @@ class Layers:
         self._filled: Tensor | None = None
 
     def speed_up(self, probe: Callable[[], Tensor], packed: bool) -> None:
-        """Without `packed` the stock layers stay. `probe` gives a state that must not change,
-        and by it the last layers are found, whatever the architecture."""
-        if not packed:
+        """The stock layers stay unless ours are `packed`, or widen. `probe` gives a state that
+        must not change, and by it the last layers are found, whatever the architecture."""
+        weights = (layer.weight for layer in self._layers)
+        widens = any(_is_half_on_cpu(w) and not multiplies_natively(w.dtype) for w in weights)
+        if not packed and not widens:
             return
         called: list[nn.Module] = []
 
@@ -111,7 +170,7 @@ class Layers:
         with ExitStack() as hooks:
             for layer in self._layers:
                 hooks.enter_context(layer.register_forward_pre_hook(watch))
-                layer.forward = partial(self._product, layer, _matrix(layer))
+                layer.forward = partial(self._product, layer, _matrix(layer, packed))
             expected = probe()
         self._by_token = set(called)
         for layer in reversed(called):
@@ -140,8 +199,8 @@ class Layers:
         return spread.index_copy_(0, wanted, found).unflatten(0, self._shape)
 
 
-def _matrix(layer: Any) -> Matrix:
-    return Matrix(layer.weight.T if type(layer) is Conv1D else layer.weight, packed=True)
+def _matrix(layer: Any, packed: bool) -> Matrix:
+    return matrix_of(layer.weight.T if type(layer) is Conv1D else layer.weight, packed)
 
 
 def _if_few(rows: Tensor, mask: Tensor) -> Tensor | None:
