@@ -129,7 +129,11 @@ def cli() -> None:
 @_together(_study, _results, _one_model, _settings)
 def run(**options: Any) -> None:
     """Run a study. The same command resumes an interrupted run."""
-    _show(wuglab.run(**_given(options)))
+    from wuglab.report import helpers
+
+    with helpers.standing_by():
+        results = wuglab.run(**_given(options))
+    _show(results)
 
 
 @cli.command()
@@ -181,7 +185,10 @@ def build(categories: str | None, **options: Any) -> None:
 @click.argument("folder", metavar="DIR")
 def report(folder: str) -> None:
     """Write the report again from stored results, without the model."""
-    wuglab.rebuild_report(folder)
+    from wuglab.report import helpers
+
+    with helpers.standing_by():
+        wuglab.rebuild_report(folder)
     _show(wuglab.load(folder))
 
 

@@ -1,11 +1,17 @@
-"""Settings for a process that runs wuglab and nothing else."""
+"""The cores and memory of a process that runs wuglab and nothing else."""
 
 import atexit
 import ctypes
 import gc
+import os
 import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # As glibc's `mallopt` numbers them.
+
+
+def usable_cores() -> int:
+    """Inside an allocation, those are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def tune_memory() -> None:

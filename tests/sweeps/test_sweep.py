@@ -12,9 +12,10 @@ import pytest
 import tiny
 
 import wuglab
+from wuglab.process import usable_cores
 from wuglab.report.terminal import main_grids
 from wuglab.runner import Request
-from wuglab.sweeps import local, slurm
+from wuglab.sweeps import slurm
 from wuglab.sweeps.task import Task
 
 QUICK = {"seeds": 2, "steps": 3, "paper_only": True, "quiet": True}
@@ -197,4 +198,4 @@ def test_local_jobs_need_no_posix_signals(study, saved, monkeypatch):
 def test_cores_are_those_that_the_process_may_use(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 128)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {4, 5, 6, 7}, raising=False)
-    assert local.usable_cores() == 4
+    assert usable_cores() == 4

@@ -3,12 +3,14 @@
 import base64
 import json
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from wuglab import analyses, files
 from wuglab.errors import InputError
+from wuglab.report import helpers
 from wuglab.report.sections import Finding, Grid, Section
 from wuglab.report.sweep import sweep_section
 from wuglab.results.stored import Results
@@ -105,9 +107,20 @@ def drawn(name: str, section: Section) -> Drawn:
     )
 
 
+def _drawn_by(results: Results, kind: type[analyses.Analysis]) -> Drawn | None:
+    section = kind().section(results)
+    return drawn(kind.name, section) if section else None
+
+
+def _built_in_drawn(results: Results) -> list[Drawn]:
+    if results.is_sweep:
+        return [drawn(name, section) for name, section in built_in_sections(results).items()]
+    return [own for own in helpers.share(partial(_drawn_by, results), analyses.BUILT_IN) if own]
+
+
 def all_drawn(results: Results) -> list[Drawn]:
     """The user's sections come after the first, which is the main result."""
-    built_in = [drawn(name, section) for name, section in built_in_sections(results).items()]
+    built_in = _built_in_drawn(results)
     stored = (name for name in results.manifest["files"] if name.startswith("sections/"))
     own = [Drawn.from_json((results.path / name).read_bytes()) for name in stored]
     return [*built_in[:1], *own, *built_in[1:]]

@@ -10,12 +10,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wuglab import files
+from wuglab.process import usable_cores
 from wuglab.sweeps.task import CRASHED, Task
-
-
-def usable_cores() -> int:
-    """Inside an allocation, those are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_locally(tasks: Sequence[Task], logs: Path, at_once: int) -> Iterator[tuple[int, str]]:
