@@ -62,8 +62,8 @@ def test_helpers_draw_the_very_same_report_however_they_are_started(study, saved
 def test_work_comes_back_in_order_and_so_does_an_error():
     with helpers.standing_by():
         parts, places = zip(*helpers.share(where, "abcde"), strict=True)
-        with pytest.raises(wuglab.InputError, match="^a bad part$"):
-            helpers.share(where, ["a", "bad"])
+    with helpers.standing_by(), pytest.raises(wuglab.InputError, match="^a bad part$"):
+        helpers.share(where, ["a", "bad"])
     assert parts == tuple("abcde") and os.getpid() not in places
     assert not multiprocessing.active_children()
     assert helpers.share(where, "a") == [("a", os.getpid())]
@@ -71,8 +71,20 @@ def test_work_comes_back_in_order_and_so_does_an_error():
 
 def test_the_work_is_done_though_a_helper_dies():
     with helpers.standing_by():
-        for parts in (["a", "fatal"], ["b"]):
-            assert helpers.share(where, parts) == [(part, os.getpid()) for part in parts]
+        assert helpers.share(where, ["a", "fatal"]) == [("a", os.getpid()), ("fatal", os.getpid())]
+
+
+def test_the_work_is_done_though_a_helper_was_killed_long_before():
+    with helpers.standing_by():
+        first = multiprocessing.active_children()[0]
+        first.kill()
+        first.join()
+        assert [part for part, _ in helpers.share(where, "ab")] == ["a", "b"]
+
+
+def test_an_error_in_the_study_leaves_no_helper(command):
+    status, _, said = command("run", "nothing.csv")
+    assert (status, said.count("\n")) == (2, 1) and not multiprocessing.active_children()
 
 
 def test_the_work_is_done_though_the_second_helper_is_refused(monkeypatch):
@@ -100,15 +112,16 @@ def test_no_helper_outlives_a_killed_command():
     assert (done.returncode, done.stdout) == (-signal.SIGKILL, "2\n")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs signals and /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs signals and fork")
 def test_ctrl_c_gets_one_line():
     script = """
     def interrupted(**options):
-        while len(set(helpers.share(os.readlink, ["/proc/self"] * 8))) < 2:
-            pass  # Until both helpers have started.
+        assert ready.acquire() and ready.acquire()
         os.killpg(0, signal.SIGINT)
         time.sleep(60)
 
+    multiprocessing.set_start_method("fork")
+    ready, helpers._warm_up = multiprocessing.Semaphore(0), lambda: ready.release()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     cli.wuglab.run = interrupted
     cli.main()

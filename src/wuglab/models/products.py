@@ -147,7 +147,8 @@ class Layers:
 
     def __init__(self, model: nn.Module, but: nn.Module) -> None:
         kinds = (nn.Linear, Conv1D)
-        self._layers = [m for m in model.modules() if type(m) in kinds and m is not but]
+        linear = (m for m in model.modules() if type(m) in kinds)
+        self._layers: list[Any] = [layer for layer in linear if layer is not but]
         self._by_token: set[nn.Module] = set()  # Those that take one row for each token.
         self._last: set[nn.Module] = set()
         self._shape: tuple[int, ...] = ()

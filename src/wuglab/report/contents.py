@@ -115,7 +115,9 @@ def _drawn_by(results: Results, kind: type[analyses.Analysis]) -> Drawn | None:
 def _built_in_drawn(results: Results) -> list[Drawn]:
     if results.is_sweep:
         return [drawn(name, section) for name, section in built_in_sections(results).items()]
-    return [own for own in helpers.share(partial(_drawn_by, results), analyses.BUILT_IN) if own]
+    # From the back, where the slow sections are, so that no helper is left with one at the end.
+    found = helpers.share(partial(_drawn_by, results), analyses.BUILT_IN[::-1])
+    return [section for section in reversed(found) if section]
 
 
 def all_drawn(results: Results) -> list[Drawn]:

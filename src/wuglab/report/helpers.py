@@ -10,7 +10,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -22,42 +22,53 @@ from wuglab.report.sections import Plot
 _MOST = 4  # More would only wait for the slowest section.
 _pool: ContextVar[Executor | None] = ContextVar("pool", default=None)
 
-Part, Done = TypeVar("Part"), TypeVar("Done")
+Part = TypeVar("Part")
+Done = TypeVar("Done")
 
 
 @contextmanager
 def standing_by() -> Iterator[None]:
-    """There are none on one core, or where the system refuses them."""
-    count = min(usable_cores(), _MOST)
-    pool = _started(count) if count > 1 else None
-    before = _pool.set(pool)
+    """For one report. There are none on one core, or where the system refuses them."""
     try:
+        with suppress(OSError, NotImplementedError):
+            _pool.set(_started())
         yield
     finally:
-        _pool.reset(before)
-        if pool:
-            pool.shutdown(cancel_futures=True)
-
-
-def _started(count: int) -> Executor | None:
-    try:
-        pool = ProcessPoolExecutor(count, initializer=_follow_parent)
-        for _ in range(count):
-            pool.submit(_warm_up)
-    except (OSError, NotImplementedError):
-        for helper in multiprocessing.active_children():  # Python would wait for them at exit.
-            helper.kill()
-            helper.join()
-        return None
-    return pool
+        for unused in multiprocessing.active_children():  # An error need not wait for them.
+            unused.kill()
+            unused.join()
+        if pool := _taken():
+            pool.shutdown()
 
 
 def share(work: Callable[[Part], Done], parts: Sequence[Part]) -> list[Done]:
     """In order. This process does the work if there are no helpers, or one was killed."""
-    if pool := _pool.get():
-        with suppress(BrokenExecutor):
+    if pool := _taken():
+        with suppress(BrokenExecutor), pool:
             return list(pool.map(work, parts))
     return list(map(work, parts))
+
+
+def _taken() -> Executor | None:
+    pool = _pool.get()
+    _pool.set(None)
+    return pool
+
+
+def _started() -> Executor | None:
+    if (cores := usable_cores()) == 1:
+        return None
+    count, spare_cores = min(cores, _MOST), multiprocessing.Semaphore(cores - 1)
+    pool = ProcessPoolExecutor(count, initializer=_get_ready, initargs=(spare_cores,))
+    for _ in range(count):  # Helpers start only when there is work.
+        pool.submit(int)
+    return pool
+
+
+def _get_ready(spare_cores: AbstractContextManager) -> None:
+    _follow_parent()
+    with spare_cores:
+        _warm_up()
 
 
 def _follow_parent() -> None:
