@@ -4,19 +4,28 @@ With --stock first, no weight is packed. Linux only.
 """
 
 import atexit
+import multiprocessing
 import re
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from wuglab import cli
 from wuglab.process import tune_memory
 
+held_by_helpers: list[float] = []
+
+
+def gigabytes(listing: str, field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path(listing).read_text())[0]) * 1024 / 1e9
+
 
 def note_peak() -> None:
     """getrusage would count the memory of the process that started this one."""
-    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    Path("peak").write_text(str(int(kilobytes) * 1024 / 1e9))
+    Path("peak").write_text(str(gigabytes("/proc/self/status", "VmHWM") + sum(held_by_helpers)))
 
 
 def count_products(stock: bool) -> None:
@@ -35,11 +44,31 @@ def count_products(stock: bool) -> None:
     atexit.register(lambda: Path("operations").write_text(str(operations[0])))
 
 
+def watch_run(stock: bool) -> None:
+    """As in the plain command, the helpers start before torch is imported."""
+    from wuglab.report import helpers
+
+    standing_by, shutdown = helpers.standing_by, ProcessPoolExecutor.shutdown
+
+    @contextmanager
+    def counting() -> Iterator[None]:
+        with standing_by():
+            count_products(stock)
+            yield
+
+    def weighing(pool: ProcessPoolExecutor, **options: bool) -> None:
+        for helper in multiprocessing.active_children():
+            held_by_helpers.append(gigabytes(f"/proc/{helper.pid}/status", "RssAnon"))
+        shutdown(pool, **options)
+
+    helpers.standing_by, ProcessPoolExecutor.shutdown = counting, weighing
+
+
 if __name__ == "__main__":
     tune_memory()
     atexit.register(note_peak)
     if stock := sys.argv[1] == "--stock":
         del sys.argv[1]
     if sys.argv[1] == "run":
-        count_products(stock)
+        watch_run(stock)
     cli.main()

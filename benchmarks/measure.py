@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 WUGLAB = (sys.executable, HERE / "counted.py")
+LARGE_GAIN = 1.8  # Of packed products over the default ones.
 sys.path += [str(HERE.parent / name) for name in ("measurements", "tests")]
 
 
@@ -44,8 +45,11 @@ def measure(label: str, *command: object, cache: str | None = None, status: int 
     return cost
 
 
-def publish(name: str, costs: Mapping[str, Cost], figures: Mapping[str, str]) -> None:
-    """Each run's cost, and then the ratios."""
+def publish(
+    name: str, costs: Mapping[str, Cost], figures: Mapping[str, str], by_kind: bool = False
+) -> None:
+    """Each run's cost, and then the ratios. With `by_kind`, a processor that gains little from
+    packing has a table of its own."""
     import layout
     import product_rate
 
@@ -63,4 +67,6 @@ def publish(name: str, costs: Mapping[str, Cost], figures: Mapping[str, str]) ->
         + ".",
     ]
     print(text := "\n\n".join(filter(None, parts)))
-    layout.write(name, text)
+    if "MKL_CBWR" not in os.environ:  # It slows the default product, to imitate another processor.
+        gains_little = by_kind and best < LARGE_GAIN * rates["default"]
+        layout.write(f"{name}-little-gain" if gains_little else name, text)

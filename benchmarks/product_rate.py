@@ -29,4 +29,7 @@ def rates() -> dict[str, float]:
 def processor() -> str:
     listing = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
-    return f"{named[1] if named else platform.processor()}, {torch.get_num_threads()} threads"
+    name = named[1] if named else platform.processor()
+    return (
+        f"{name} with {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads"
+    )
