@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -62,10 +63,15 @@ def stored_name(analysis: str) -> str:
     return f"sections/{files.slug(analysis)}.json"
 
 
-def built_in_sections(results: Results) -> dict[str, Section]:
+def _built_in(results: Results) -> dict[str, Callable[[Results], Section | None]]:
+    """What makes each section, in the order of the report."""
     if results.is_sweep:
-        return {"models": sweep_section(results)}
-    found = {kind.name: kind().section(results) for kind in analyses.BUILT_IN}
+        return {"models": sweep_section}
+    return {kind.name: kind().section for kind in analyses.BUILT_IN}
+
+
+def built_in_sections(results: Results) -> dict[str, Section]:
+    found = {name: make(results) for name, make in _built_in(results).items()}
     return {name: section for name, section in found.items() if section}
 
 
@@ -107,22 +113,16 @@ def drawn(name: str, section: Section) -> Drawn:
     )
 
 
-def _drawn_by(results: Results, kind: type[analyses.Analysis]) -> Drawn | None:
-    section = kind().section(results)
-    return drawn(kind.name, section) if section else None
-
-
-def _built_in_drawn(results: Results) -> list[Drawn]:
-    if results.is_sweep:
-        return [drawn(name, section) for name, section in built_in_sections(results).items()]
-    # From the back, where the slow sections are, so that no helper is left with one at the end.
-    found = helpers.share(partial(_drawn_by, results), analyses.BUILT_IN[::-1])
-    return [section for section in reversed(found) if section]
+def _built_in_drawn(results: Results, name: str) -> Drawn | None:
+    section = _built_in(results)[name](results)
+    return drawn(name, section) if section else None
 
 
 def all_drawn(results: Results) -> list[Drawn]:
     """The user's sections come after the first, which is the main result."""
-    built_in = _built_in_drawn(results)
+    # From the back, where the slow sections are, so that no helper is left with one at the end.
+    found = helpers.share(partial(_built_in_drawn, results), list(_built_in(results))[::-1])
+    built_in = [section for section in reversed(found) if section]
     stored = (name for name in results.manifest["files"] if name.startswith("sections/"))
     own = [Drawn.from_json((results.path / name).read_bytes()) for name in stored]
     return [*built_in[:1], *own, *built_in[1:]]
