@@ -77,7 +77,7 @@ def shared():
 def run(monkeypatch):
     """`wuglab.run`, quick: few seeds and steps, and no report."""
     monkeypatch.setattr("wuglab.report.publish.publish", lambda results, progress: None)
-    quick = {"seeds": 2, "steps": 6, "resamples": 100, "quiet": True}
+    quick = {"seeds": 2, "steps": 6, "quiet": True}
     return lambda study, **options: wuglab.run(study, **(quick | options))
 
 

@@ -40,7 +40,7 @@ def forked(name, moment=None):
         os.fsync, os.environ["WUGLAB_CACHE"] = counting, f"cache-{name}"
         # Figures would take most of the time, so the page stands for the whole report.
         wuglab.report.publish.publish = lambda r, _: files.write(r.path / "report.html", "a page")
-        options = {"seeds": 2, "steps": 4, "resamples": 100, "batch_size": 4, "exposure_sets": 4}
+        options = {"seeds": 2, "steps": 4, "batch_size": 4, "exposure_sets": 4}
         options |= {"null_draws": 2, "ordinary_text": "ordinary.txt"}
         wuglab.run(sys.argv[1], model=sys.argv[2], output=name, quiet=True, **options)
     except BaseException:

@@ -46,7 +46,7 @@ class Norms(wuglab.Analysis):
         finding = ("How <long> are they?", f"{results.norms.norm.mean():.3f}")
         return wuglab.Section("Lengths", findings=[finding], plots=[plot], tables=[results.norms])
 '''
-QUICK = {"seeds": 2, "steps": 4, "resamples": 100, "quiet": True, "paper_only": True}
+QUICK = {"seeds": 2, "steps": 4, "quiet": True, "paper_only": True}
 
 
 def own(source=OWN, **settings):

@@ -104,7 +104,7 @@ def test_the_largest_built_in_studys_page_fits_in_an_email(shared):
 
 
 def test_the_paper_on_bert_base(run, shared):
-    results = run(shared / "kim-smolensky", seeds=20, steps=70, resamples=2000, robustness=False)
+    results = run(shared / "kim-smolensky", seeds=20, steps=70, robustness=False)
     table, summary = results.accuracy_table(), results.summary
     assert table.shape[1] == 6
     assert summary.query("condition in ['trained', 'region']").ci_low.min() > 0.5

@@ -5,7 +5,6 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import special, stats
-
 from wuglab.correlation import clustered_spearman, spearman
 from wuglab.statistics import Resampler, clustered_mean, holm, share_of_gain
 

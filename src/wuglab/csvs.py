@@ -26,7 +26,7 @@ def write_rows(table: pd.DataFrame, file: IO[str], header: bool = True) -> None:
     guarded = {
         name: column.astype("category").cat.rename_categories(lambda text: as_cell(str(text)))
         for name, column in table.items()
-        if column.dtype.kind not in "biuf"
+        if column.dtype.kind not in "biuf" and len(column)
     }
     names = [as_cell(str(name)) for name in table.columns]
     table = table.copy(deep=False)

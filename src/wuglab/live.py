@@ -17,9 +17,10 @@ from wuglab.scoring.intrusion import OrdinaryStates
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer
 from wuglab.scoring.testing import Sheet, Test
+from wuglab.scoring.writing import sentences_of
 from wuglab.study import markup
-from wuglab.study.design import Contrast, Item
-from wuglab.study.ordinary import ordinary_text
+from wuglab.study.design import Contrast, Item, OrdinaryText
+from wuglab.study.ordinary import shipped_text
 from wuglab.study.rows import sentence_faults
 from wuglab.study.settings import Settings, parse_settings
 from wuglab.study.stimuli import LAYOUT, items_of
@@ -49,8 +50,16 @@ def tell(notes: Iterable[str]) -> None:
 class LiveWords:
     """What `Lab.learn`, `Lab.words` and `Results.words` give. Every method gives a DataFrame."""
 
-    def __init__(self, scorer: Scorer, rules: Rules, contrast: Contrast, value: Words) -> None:
-        self._scorer, self._rules, self.value = scorer, rules, value
+    def __init__(
+        self,
+        scorer: Scorer,
+        rules: Rules,
+        contrast: Contrast,
+        value: Words,
+        text: OrdinaryText | None = None,
+    ) -> None:
+        """`text` is where intrusion is measured by default. Without one, that is in English."""
+        self._scorer, self._rules, self.value, self._text = scorer, rules, value, text
         self._contrast = replace(contrast, items=())
         self.model, self.names, self.seeds = scorer.model, value.names, value.seeds
 
@@ -184,9 +193,11 @@ class LiveWords:
     @exact_arithmetic()
     def intrusion(self, sentences: Iterable[str] | None = None) -> pd.DataFrame:
         """The share of the probability that the words take together in ordinary text, by seed."""
-        text = ordinary_text(Settings(), []).sentences if sentences is None else sentences
-        ordinary = OrdinaryStates(self._scorer, [text] if isinstance(text, str) else list(text))
-        shares = ordinary.log_shares(self._scorer.tensor(self.value.sides[OUTPUT])).exp().sum(1)
+        if sentences is None:
+            sentences = sentences_of(self._text or shipped_text("en"), self._scorer)
+        listed = [sentences] if isinstance(sentences, str) else list(sentences)
+        outputs = self._scorer.tensor(self.value.sides[OUTPUT])
+        shares = OrdinaryStates(self._scorer, listed).intrusion(outputs, self._contrast.softmaxes)
         return pd.DataFrame({"seed": self.seeds, "intrusion": shares.cpu().double().numpy()})
 
     def _named_context(self) -> list[Line]:

@@ -19,7 +19,7 @@ from wuglab.models.spec import ModelSpec
 from wuglab.results.stored import Results
 from wuglab.scoring.rules import Rules
 from wuglab.study import markup
-from wuglab.study.design import Contrast
+from wuglab.study.design import Contrast, OrdinaryText
 from wuglab.words import OUTPUT_KEY, Line, words_from_vectors
 
 _CHECKED_SENTENCES = 300
@@ -44,7 +44,8 @@ class Revival:
         names = [name for name in own if not name.endswith(OUTPUT_KEY)]
         names = record["words"] if set(names) == set(record["words"]) else sorted(names)
         word_of = {category: word for category, word in record["word_of"].items() if word in names}
-        self.contrast = Contrast(record["name"], tuple(record["categories"]), word_of, tuple(names))
+        contrast_of = (record["name"], tuple(record["categories"]), word_of, tuple(names))
+        self.contrast = Contrast(*contrast_of, groups=self._groups())
         first, count = self._settings["first_seed"], max(map(len, own.values()), default=1)
         sides = 1 if self._model["tied"] else 2
         words = words_from_vectors(
@@ -74,6 +75,20 @@ class Revival:
         rows = rows[rows["contrast"] == self._record["name"]]
         return rows[rows["learner"] == self._learner] if self._learner else rows
 
+    def _groups(self) -> tuple[tuple[str, ...], ...]:
+        """Before format 3, all of a contrast's words were learned together."""
+        if not self._results.has("stops"):
+            return ()
+        rows = self._own_rows("stops").drop_duplicates("word")
+        groups = tuple(tuple(words) for _, words in rows.groupby("group")["word"])
+        return groups if groups[1:] else ()
+
+    @property
+    def _text(self) -> OrdinaryText | None:
+        if not self._results.has("ordinary_text"):
+            return None
+        return OrdinaryText("", tuple(self._results.ordinary_text["sentence"].unique()))
+
     def _context(self, condition: str) -> tuple[Line, ...]:
         if self._results.has("contexts"):
             rows = self._own_rows("contexts")
@@ -96,7 +111,7 @@ class Revival:
             )
             self._results.lab = self._results.lab or self._checked(lab)
         scorer = self._checked(lab).scorer(self._model["output_bias"])
-        return LiveWords(scorer, self._rules, self.contrast, self.words)
+        return LiveWords(scorer, self._rules, self.contrast, self.words, self._text)
 
     def _source(self, model: Any, trust_remote_code: bool) -> tuple[ModelSpec, Any]:
         """Where the model is, and the model itself if the caller has loaded it."""

@@ -59,6 +59,17 @@ class Words:
         sides = [stack[:, :, side].astype(np.float32) for side in range(stack.shape[2])]
         return Words(tuple(names), tuple(seeds), sides[INPUT], sides[OUTPUT] if sides[1:] else None)
 
+    def only(self, names: Sequence[str]) -> "Words":
+        places = [self.names.index(name) for name in names]
+        return Words.from_stack(names, self.seeds, self.stacked()[:, places])
+
+    @classmethod
+    def joined(cls, names: Sequence[str], parts: Sequence[Any]) -> "Words":
+        """Several groups' words as one value, in the order of `names`."""
+        stack = np.concatenate([part.stacked() for part in parts], 1)
+        listed = [name for part in parts for name in part.names]
+        return Words.from_stack(listed, parts[0].seeds, stack).only(names)
+
     def with_context(self, *sentences: str) -> "Words":
         """The same words, tested after these sentences."""
         return replace(self, context=tuple(map(Line, sentences)))

@@ -12,6 +12,7 @@ import torch
 import transformers as tf
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
+from wuglab.statistics import holm
 
 from wuglab.analyses import accounts
 from wuglab.models import verification
@@ -19,7 +20,6 @@ from wuglab.models.network import Network
 from wuglab.plane.space import fit_space
 from wuglab.report.contents import built_in_sections
 from wuglab.report.terminal import headline
-from wuglab.statistics import holm
 from wuglab.study.loading import load_study
 from wuglab.training.selection import DevScore
 

@@ -17,7 +17,7 @@ from wuglab.report.latex import to_latex
 from wuglab.report.numbers import number
 from wuglab.report.sections import Grid
 
-QUICK = {"seeds": 2, "steps": 4, "resamples": 100, "quiet": True}
+QUICK = {"seeds": 2, "steps": 4, "quiet": True}
 
 
 @pytest.fixture(scope="module")

@@ -170,7 +170,7 @@ def test_learners_are_split_over_jobs_and_joined(saved, in_this_process, monkeyp
     rows = [("train", f"the {noun} {{dax}} it.") for noun in tiny.NOUNS[:7]]
     rows += [("test", "we {dax} a cow."), ("test", "a {dax} sleeps.")]
     study = pd.DataFrame(rows, columns=["split", "sentence"])
-    options = {"learners": "each", "steps": 3, "resamples": 100, "seeds": 1, "quiet": True}
+    options = {"learners": "each", "steps": 3, "seeds": 1, "quiet": True}
     swept = wuglab.sweep(study, models=[saved("gpt2")], shards=3, **options)
     assert [job.request.shard for job in in_this_process] == [(0, 3), (1, 3), (2, 3), None]
     pd.testing.assert_frame_equal(swept.items, run(study, model=saved("gpt2"), **options).items)

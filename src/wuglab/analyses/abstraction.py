@@ -9,7 +9,9 @@ import pandas as pd
 
 from wuglab.analyses import verdicts
 from wuglab.analyses.base import Analysis, Tables
-from wuglab.analyses.verdicts import bounds
+from wuglab.analyses.claims import bounds
+from wuglab.experiment.estimator import NOT_SAMPLED
+from wuglab.inference.verdict import SMALLEST, judge
 from wuglab.report import drawing
 from wuglab.report.numbers import accuracy_cell, number
 from wuglab.report.sections import Finding, Plot, Section, by_contrast
@@ -55,7 +57,8 @@ class Abstraction(Analysis):
         rows = []
         for form, (correct, baseline) in forms.items():
             for count, own, rival in zip(counts, correct[:, None], baseline[:, None], strict=True):
-                found, gain = cell.estimator.accuracy(own), cell.estimator.gain(own, rival)
+                found = cell.estimator.accuracy(own, NOT_SAMPLED)
+                gain = cell.estimator.gain(own, rival, runs=NOT_SAMPLED)
                 row = {"form": form, "words": count, "accuracy": found.value, **bounds(found)}
                 rows.append(
                     row
@@ -102,7 +105,7 @@ class Abstraction(Analysis):
 
 def _kept_apart(cell: "Cell", rankings: Any, counts: list[int]) -> np.ndarray:
     """[counts, items]: whether the expected word's analogues are together the most probable."""
-    from wuglab.scoring.outcomes import judge
+    from wuglab.scoring import outcomes
 
     head, categories, states = cell.scorer.head, cell.contrast.categories, cell.tester().slot_states
     assert states is not None
@@ -114,7 +117,7 @@ def _kept_apart(cell: "Cell", rankings: Any, counts: list[int]) -> np.ndarray:
             sums = head.link(states[part] @ weights.T + biases).logcumsumexp(1)
             scores[:, place, part] = sums[:, np.minimum(counts, len(weights)) - 1].T.cpu().numpy()
     expected = np.array([categories.index(item.category) for item in cell.items("test")])
-    return judge(scores, expected, 1, cell.rules.ties).correct
+    return outcomes.judge(outcomes.expected_first(scores, expected), 1, cell.rules.ties).correct
 
 
 def _findings(results: "Results") -> Iterator[Finding]:
@@ -126,8 +129,9 @@ def _findings(results: "Results") -> Iterator[Finding]:
     own, apart = (many[many["form"] == form] for form in ("averaged", "apart"))
     one = table.query("form == 'averaged' and words == 1")["accuracy"].mean()
     holds = own["sure"] & (own["gain"] > 0)
+    verdict = verdicts.verdict(results, judge(holds, own["gain_high"], SMALLEST["accuracy"]))
     answer = (
-        f"{verdicts.verdict(holds, own['gain'] <= 0)} The mean of {count} scores "
+        f"{verdict} The mean of {count} scores "
         f"{number(own['accuracy'].mean())}, against {number(one)} for the best one alone. The gain "
         f"is reliable in {verdicts.share_of(holds)}."
     )

@@ -1,15 +1,16 @@
 """Which account predicts the trained word's margins, item by item."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from wuglab.analyses.base import Analysis, Tables
 from wuglab.analyses.verdicts import level
+from wuglab.experiment.estimator import NOT_SAMPLED
+from wuglab.inference.ratio import Ratio
 from wuglab.report import drawing
 from wuglab.report.numbers import interval, whole_percent
 from wuglab.report.sections import Finding, Plot, Section, by_contrast
@@ -58,10 +59,14 @@ class Accounts(Analysis):
         }
         judged = ~np.isnan(trained := margins.pop("trained"))
         predictors = {name: own[judged] for name, own in margins.items()}
-        strata, confidence = cell.estimator.strata[judged], cell.settings.confidence
-        return pd.DataFrame(
-            list(shares_of_variance(trained[judged], predictors, strata, confidence))
-        )
+
+        def ratio(part: np.ndarray, whole: np.ndarray) -> Ratio:
+            both = np.full((2, 1, len(judged)), np.nan)
+            both[:, 0, judged] = part, whole
+            return cell.estimator.ratio(both[0], both[1], NOT_SAMPLED)
+
+        strata = cell.estimator.categories[judged]
+        return pd.DataFrame(list(shares_of_variance(trained[judged], predictors, strata, ratio)))
 
     def section(self, results: "Results") -> Section | None:
         if not results.has("accounts"):
@@ -90,9 +95,13 @@ class Accounts(Analysis):
 
 
 def shares_of_variance(
-    target: np.ndarray, predictors: Mapping[str, np.ndarray], strata: np.ndarray, confidence: float
+    target: np.ndarray,
+    predictors: Mapping[str, np.ndarray],
+    strata: np.ndarray,
+    ratio: Callable[[np.ndarray, np.ndarray], Ratio],
 ) -> Iterator[dict[str, Any]]:
-    """Each predictor's share `alone` and `unique`, and that of `all` together."""
+    """Each predictor's share `alone` and `unique`, and that of `all` together. `ratio` estimates
+    the ratio of two means over the items."""
     _, groups, sizes = np.unique(strata, return_inverse=True, return_counts=True)
 
     def centred(values: np.ndarray) -> np.ndarray:
@@ -116,10 +125,8 @@ def shares_of_variance(
     for name in every:
         explained[name, "unique"] = errors([other for other in every if other != name]) - with_all
     for (account, measure), own in explained.items():
-        share = own.mean() / total.mean()
-        error = (own - share * total).std(ddof=1) / total.mean() / np.sqrt(len(own))  # Of a ratio.
-        reach = special.stdtrit(len(own) - 1, (1 + confidence) / 2) * error
-        limits = {"ci_low": share - reach, "ci_high": min(1.0, share + reach)}
+        share, low, high = ratio(own, total)
+        limits = {"ci_low": max(low, -1.0), "ci_high": min(high, 1.0)}
         yield {
             "account": account,
             "measure": measure,

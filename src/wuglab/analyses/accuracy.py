@@ -7,64 +7,70 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses import verdicts
+from wuglab.analyses import claims, generalisation, verdicts
 from wuglab.analyses.base import Analysis
-from wuglab.analyses.intrusion import damage
-from wuglab.analyses.verdicts import INTERVAL, accuracy_row, bounds
-from wuglab.errors import first_few
+from wuglab.analyses.verdicts import INTERVAL, accuracy_row
+from wuglab.errors import NOWHERE, InputError, Problem
+from wuglab.experiment.estimator import gain_range
+from wuglab.inference.estimate import ACCURACY, STARTS, mean_of
+from wuglab.inference.units import how_many, numbered
 from wuglab.report import drawing
 from wuglab.report.numbers import accuracy_cell, interval, number
 from wuglab.report.paper import TABLE_1
-from wuglab.report.sections import Finding, Grid, Plot, Section, by_contrast
-from wuglab.statistics import seed_estimate
+from wuglab.report.sections import Grid, Plot, Section, by_contrast
+from wuglab.study.columns import OwnColumns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from wuglab.experiment.sample import Sample
     from wuglab.results.stored import Results
+    from wuglab.study.design import Study
     from wuglab.study.settings import Resolved
-
-_SMALL_GAIN = 0.1  # An interval that stays under this refutes a gain.
-_CEILING = 0.9
 
 
 @dataclass(frozen=True)
 class Accuracy(Analysis):
     confidence: float = 0.95
-    resamples: int = 2000
     null_draws: int = 1
-    has_learners: bool = False
 
     columns = {
         "summary": "condition accuracy ci_low ci_high chance n_seeds n_items seed_ci_low "
         "seed_ci_high n_draws",
         "categories": f"condition category {INTERVAL} n_items",
-        "comparisons": "condition baseline difference ci_low ci_high p p_holm outcome",
+        "comparisons": f"condition baseline {claims.TESTED} outcome {claims.DOUBT} margin_low "
+        f"{' '.join(claims.AT_BUDGETS)}",
+        "units": "unit count",
     }
     families = {"comparisons": ("condition", "baseline")}
 
     @classmethod
     def from_settings(cls, settings: "Resolved") -> Self:
-        s = settings
-        return cls(s.confidence, s.resamples, s.null_draws, bool(s.learners))
+        return cls(settings.confidence, settings.null_draws)
 
     def methods(self) -> str:
-        how = (
-            "cluster-robust over learners and items"
-            if self.has_learners
-            else "over both seeds and items: Student's t on the crossed-effects standard error, "
-            f"shaped by {self.resamples} bootstrap resamples"
-        )
         draws = f" Null conditions were drawn {self.null_draws} times for each seed."
         return (
-            f"Intervals are {self.confidence * 100:g}%, {how}, with a binomial floor for "
-            f"accuracies.{draws * (self.null_draws > 1)} Learning is tested as a gain over the "
-            "untrained vectors, with Holm's correction across contrasts."
+            f"Intervals are {self.confidence * 100:g}%, cluster-robust over each kind of sampled "
+            "unit with a Student's t for each, and with a binomial floor for accuracies. Rows that "
+            f"differ only in their novel words are one item.{draws * (self.null_draws > 1)} A gain "
+            "is tested with Holm's correction across contrasts."
         )
+
+    def check(self, study: "Study") -> Iterator[Problem]:
+        columns = OwnColumns(study)
+        for typed in study.settings.units:
+            try:
+                column = columns.factor(typed, "units")
+            except InputError as error:
+                yield Problem(NOWHERE, str(error))
+                continue
+            if not columns.is_filled(column):
+                yield Problem(NOWHERE, f"units would have no effect: no row fills '{typed}'.")
 
     def pooled(self, sample: "Sample") -> Mapping[str, pd.DataFrame]:
         rows = {"summary": _summary, "categories": _categories, "comparisons": _comparisons}
+        rows["units"] = _units
         return {name: pd.DataFrame(list(make(sample))) for name, make in rows.items()}
 
     def section(self, results: "Results") -> Section | None:
@@ -81,27 +87,37 @@ class Accuracy(Analysis):
             overlays=True,
         )
         tables = [grid, *_category_grid(results), comparison_grid(results)]
-        return Section("Accuracy", "", list(_findings(results)), [plot], tables)
+        return Section("Accuracy", "", list(generalisation.findings(results)), [plot], tables)
 
 
 def _chance(sample: "Sample") -> float:
     options = {"choice": len(sample.contrast.categories), "pair": 2}
     guess = np.array([1 / options.get(item.kind, np.nan) for item in sample.items])
-    return float(sample.estimator.by_seed(guess[None, sample.item_of])[0])
+    return float(sample.estimator.by_run(guess[None, sample.item_of])[0])
+
+
+def _units(sample: "Sample") -> Iterator[dict[str, Any]]:
+    estimator = sample.estimator
+    counts = {unit.name: how_many(numbered(unit.labels)) for unit in reversed(estimator.units)}
+    yield from (
+        {"unit": name, "count": counts[name]}
+        for name in dict.fromkeys(u.name for u in estimator.units)
+    )
+    if estimator.random_starts:
+        yield {"unit": STARTS, "count": sample.settings.seeds}
 
 
 def _summary(sample: "Sample") -> Iterator[dict[str, Any]]:
+    estimator = sample.estimator
     for name in sample.conditions:
-        seeds = len(sample.seeds(name))
+        seeds, values = len(sample.seeds(name)), sample.values(name, sample.measures[0])
         row: dict[str, Any] = dict.fromkeys(Accuracy.columns["summary"].split(), np.nan)
         row |= {"condition": name, "n_seeds": seeds, "n_draws": seeds * sample.draws(name)}
-        row["n_items"] = len(sample.items)
+        row["n_items"] = estimator.n_items(~np.isnan(values[0]))
         if "correct" in sample.measures:
-            correct = sample.values(name, "correct")
-            alone = seed_estimate(sample.estimator.by_seed(correct), sample.settings.confidence)
-            row |= accuracy_row(sample.estimator.accuracy(correct), seeds)
+            alone = mean_of(estimator.by_run(values), STARTS, sample.settings.confidence)
+            row |= accuracy_row(estimator.accuracy(values, sample.runs(name)), seeds)
             row["seed_ci_low"], row["seed_ci_high"] = np.clip([alone.low, alone.high], 0, 1)
-            row["n_items"] = sum(item.is_judged for item in sample.items)
             row["chance"] = _chance(sample)
         yield row
 
@@ -112,30 +128,55 @@ def _categories(sample: "Sample") -> Iterator[dict[str, Any]]:
     for name in sample.conditions if "correct" in sample.measures else ():
         correct = sample.values(name, "correct")
         for category in (c for c in sample.contrast.categories if c in judged):
-            found = sample.estimator.accuracy(correct, (labels == category)[sample.item_of])
-            row = {"condition": name, "category": category, "n_items": judged.count(category)}
+            where = (labels == category)[sample.item_of]
+            found = sample.estimator.mean(correct, ACCURACY, where, sample.runs(name))
+            row = {
+                "condition": name,
+                "category": category,
+                "n_items": sample.estimator.n_items(where),
+            }
             yield row | accuracy_row(found, len(correct))
 
 
 def _comparisons(sample: "Sample") -> Iterator[dict[str, Any]]:
-    """Each condition against chance, and against its baselines, paired by seed and item."""
-    measure, estimator = sample.measures[0], sample.estimator
-    outcome = "accuracy" if measure == "correct" else measure
+    """Each condition against chance, its baselines and frequency, paired by seed and item."""
+    measure = sample.measures[0]
     for name in sample.conditions if measure == "correct" else ():
-        found, chance = estimator.accuracy(sample.values(name, measure)), _chance(sample)
-        row = {"difference": found.value, **bounds(found)}
-        row = {key: value - chance for key, value in row.items()} | {"p": found.p(chance)}
-        yield {"condition": name, "baseline": "chance", "outcome": outcome, **row}
+        yield _gain(sample, name, "chance", np.full((1, 1), _chance(sample)))
     for name, condition in sample.conditions.items():
         for baseline in (own for own in condition.baselines if own in sample.conditions):
-            values = sample.values(name, measure), sample.values(baseline, measure)
-            found = (
-                estimator.gain(*values)
-                if measure == "correct"
-                else estimator.mean(values[0] - values[1])
-            )
-            row = {"difference": found.value, **bounds(found), "p": found.p(0)}
-            yield {"condition": name, "baseline": baseline, "outcome": outcome, **row}
+            yield _gain(sample, name, baseline, sample.values(baseline, measure))
+        if (as_frequent := sample.as_frequent(name, measure)) is not None:
+            yield _gain(sample, name, claims.FREQUENCY, as_frequent)
+
+
+def _gain(sample: "Sample", name: str, baseline: str, rival: np.ndarray) -> dict[str, Any]:
+    estimator, measure, margin_low = sample.estimator, sample.measures[0], np.nan
+    gains, scale = sample.values(name, measure) - rival, gain_range(measure, rival)
+    is_condition = baseline in sample.conditions
+    runs = (
+        None
+        if len(gains) > 1 or baseline == claims.FREQUENCY
+        else sample.runs(name, *[baseline] * is_condition)
+    )
+    estimand = estimator.mean_of(gains, scale)
+    found = estimand.estimate(gains, scale, runs)
+    if measure == "correct" and is_condition and sample.conditions[name].question != "":
+        margins = sample.values(name, "margin") - sample.values(baseline, "margin")
+        margin_low = estimator.mean(margins, runs=runs).low
+
+    def change(budget: float) -> float:
+        beyond = baseline == claims.FREQUENCY and not is_condition
+        return estimand.where_known(sample.budget_change(name, measure, budget, beyond))
+
+    smallest = claims.smallest_effect(measure, sample.settings.per_token)
+    return (
+        {"condition": name, "baseline": baseline, "outcome": claims.outcome_of(measure)}
+        | claims.tested(found)
+        | claims.doubt(found, smallest, sample.contrasts)
+        | {"margin_low": margin_low}
+        | claims.at_budgets(found.value, change)
+    )
 
 
 def _chance_is_baseline(results: "Results") -> bool:
@@ -143,66 +184,20 @@ def _chance_is_baseline(results: "Results") -> bool:
     return not any(contrast["n_pairs"] for contrast in results.manifest["contrasts"])
 
 
-def _findings(results: "Results") -> Iterator[Finding]:
-    conditions = results.manifest["conditions"]
-    nulls = {own["name"] for own in conditions if own["is_null"]}
-    for own in (own for own in conditions if own["question"] != ""):
-        found = {b: verdicts.gains(results, own["name"], b) for b in own["baselines"]}
-        found = {baseline: gains for baseline, gains in found.items() if len(gains)}
-        tested = {b: gains for b, gains in found.items() if b in nulls} or dict(
-            list(found.items())[:1]
-        )
-        if tested:
-            rivals = " and ".join(f"'{baseline}'" for baseline in tested)
-            question = own["question"] or f"Does '{own['name']}' do better than {rivals}?"
-            yield Finding(question, _answer(results, own["name"], tested))
-
-
-def _answer(results: "Results", condition: str, tested: Mapping[str, pd.DataFrame]) -> str:
-    stacked = pd.concat(tested.values())
-    stacked["refuted"] = (stacked["ci_high"] < _SMALL_GAIN) | (stacked["difference"] <= 0)
-    contrasts = stacked.groupby(level=0, sort=False)
-    holds, refuted, fails = (
-        contrasts["holds"].all(),
-        contrasts["refuted"].any(),
-        contrasts["fails"].any(),
-    )
-    means = {
-        name: verdicts.mean_accuracy(results, name, holds.index) for name in (condition, *tested)
-    }
-    against = " and ".join(f"{number(means[name])} for '{name}'" for name in tested)
-    answer = (
-        f"{verdicts.verdict(holds, refuted)} '{condition}' scores {number(means[condition])}, "
-        f"against {against}. The gain is reliable in {verdicts.share_of(holds)}."
-    )
-    if fails.any():
-        answer += f" It is reliably worse in {first_few(list(fails.index[fails]))}."
-    elif holds.any() and not holds.all():
-        answer += f" It is not in {first_few(list(holds.index[~holds]))}."
-    if means.get("untrained", 0) > _CEILING:
-        answer += " These items can be got right without learning, so they cannot show it."
-    if holds.any() and results.has("categories"):
-        own = results.categories.query("condition == @condition")
-        if len(own) > len(holds):
-            worst = own.loc[own["accuracy"].idxmin()]
-            where = f" in {worst['contrast']}" * (len(holds) > 1)
-            answer += (
-                f" The weakest category is {worst['category']}{where}, at "
-                f"{number(worst['accuracy'])}."
-            )
-    if damage(results, [condition]):
-        answer += " But these words have damaged the model (see below), so the scores may mislead."
-    return answer
-
-
 def accuracy_grid(results: "Results") -> Grid | None:
     summary = results.summary.dropna(subset="accuracy")
     if summary.empty:
         return None
-    over = "learners" if results.manifest["settings"].get("learners") else "seeds"
-    caption = f"Accuracy, with {verdicts.level(results)} intervals over {over} and items."
+    caption = f"Accuracy, with {verdicts.intervals_over(results)}."
     grid = by_contrast("accuracy", caption, summary, ["condition"], accuracy_cell)
     contrasts = grid.header[1:]
+    if results.has("other_exposures"):
+        others = results.other_exposures.query("outcome == 'accuracy'").itertuples()
+        cells = {r.contrast: interval(r.mean, r.mean_low, r.mean_high) for r in others}
+        after = [row[0] for row in grid.rows].index("trained") + 1
+        grid.rows.insert(
+            after, ["trained, other exposures", *(cells.get(c, "") for c in contrasts)]
+        )
     regions = summary[summary["condition"] == "region"].set_index("contrast")
     if results.manifest["study"]["papers_stimuli"] and len(regions) == len(contrasts):
         halves = (regions["seed_ci_high"] - regions["seed_ci_low"]) / 2
@@ -238,7 +233,8 @@ def comparison_grid(results: "Results") -> Grid:
     return by_contrast(
         "comparisons",
         f"Differences in {what}, paired by seed and item. A star marks those that are reliable "
-        "after Holm's correction across contrasts.",
+        "after Holm's correction across contrasts. 'frequency' is the start, made as frequent in "
+        "ordinary text as the condition's words.",
         table[table["baseline"] != "chance"],
         ["condition", "baseline"],
         lambda r: (

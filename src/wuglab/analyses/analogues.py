@@ -66,7 +66,7 @@ def analogue_table(words: "Words", model: "LanguageModel") -> pd.DataFrame:
         raise InputError("only words from learn(condition='analogy') have analogues.")
     rows = [
         (name, rank, model.encoder.whole_words[token], score)
-        for name, ranking in zip(words.names, words.rankings, strict=True)
-        for rank, token, score in zip(range(1, words.count + 1), *ranking, strict=False)
+        for name, ranking, count in zip(words.names, words.rankings, words.counts, strict=True)
+        for rank, token, score in zip(range(1, count + 1), *ranking, strict=False)
     ]
     return pd.DataFrame(rows, columns=Analogues.columns["analogues"].split())

@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from wuglab.analyses import generalisation
 from wuglab.analyses.accuracy import comparison_grid
 from wuglab.analyses.base import Analysis
-from wuglab.analyses.verdicts import bounds, gains, level, main_condition, share_of, verdict
+from wuglab.analyses.claims import bounds, outcome_of
+from wuglab.analyses.factor_contrasts import CROSSED, level_name
+from wuglab.analyses.verdicts import intervals_over
 from wuglab.errors import NOWHERE, InputError, Problem
+from wuglab.experiment.estimator import RANGES, gain_range
 from wuglab.report import drawing
-from wuglab.report.numbers import interval, number
-from wuglab.report.sections import Finding, Grid, Plot, Section
-from wuglab.statistics import ACCURACY, DIFFERENCE
+from wuglab.report.numbers import OUTCOMES, interval
+from wuglab.report.sections import Grid, Plot, Section
 from wuglab.study.columns import OwnColumns
 from wuglab.study.overlap import dev_like_test
 
@@ -27,13 +30,7 @@ if TYPE_CHECKING:
     from wuglab.study.design import Study
     from wuglab.study.settings import Resolved
 
-OUTCOMES = {
-    "accuracy": "Accuracy",
-    "margin": "Margin (nats)",
-    "logprob": "Log-probability (nats)",
-    "similarity": "Similarity",
-}
-ALL, CROSSED = "all", " × "
+ALL = "all"
 _MOST_LEVELS = 48  # In a figure or a printed table. effects.csv has them all.
 _SHOWN_CONDITIONS = 4
 _GAIN = "gain from training"
@@ -87,12 +84,9 @@ class Effects(Analysis):
                 own = {"user_" * (name in ours) + name: value for name, value in values.items()}
                 groups.append((labels | own, where))
         measures = dict.fromkeys([*sample.measures, *["logprob"] * ("margin" in sample.measures)])
-        table = pd.DataFrame(
-            {"condition": condition, **row}
-            for condition in sample.conditions
-            for measure in measures
-            for row in _means(sample, condition, measure, groups)
-        )
+        table = pd.DataFrame(row for m in measures for row in _means(sample, m, groups))
+        order = list(sample.conditions)
+        table = table.sort_values("condition", key=lambda c: c.map(order.index), kind="stable")
         return {"effects": table.fillna({name: "" for name in table if name not in ours})}
 
     def section(self, results: "Results") -> Section | None:
@@ -113,31 +107,36 @@ class Effects(Analysis):
         plot = Plot("effects", caption, draw, table, "contrast" if several else None, height)
         tables = grids if outcome == "accuracy" else [*grids, comparison_grid(results)]
         title = "By your columns" if results.manifest["settings"]["by"] else "Outcomes"
-        return Section(title, "", list(_findings(results)), [plot], tables)
+        findings = [] if outcome == "accuracy" else list(generalisation.findings(results))
+        return Section(title, "", findings, [plot], tables)
 
 
 def _means(
-    sample: "Sample", condition: str, measure: str, groups: list[tuple[dict[str, str], np.ndarray]]
+    sample: "Sample", measure: str, groups: list[tuple[dict[str, str], np.ndarray]]
 ) -> Iterator[dict[str, Any]]:
-    """Each group's mean, and its gain over the untrained words."""
-    values, start = sample.values(condition, measure), sample.values("untrained", measure)
-    limits = (ACCURACY, DIFFERENCE) if measure == "correct" else (None, None)
+    """Each group's mean in each condition, and its gain over the untrained words."""
+    values = {condition: sample.values(condition, measure) for condition in sample.conditions}
+    start, scale = values["untrained"], RANGES[measure]
+    gains, gain_scale = (
+        {name: own - start for name, own in values.items()},
+        gain_range(measure, start),
+    )
+    runs = {condition: sample.runs(condition) for condition in values}
     for labels, where in groups:
-        if not (scored := where & ~np.isnan(values[0])).any():
+        if not (scored := where & ~np.isnan(start[0])).any():
             continue
-        found = sample.estimator.mean(values, limits[0], where)
-        row: dict[str, Any] = {
-            "outcome": "accuracy" if measure == "correct" else measure,
-            "mean": found.value,
-            **bounds(found),
-            "n_items": len(np.unique(sample.item_of[scored])),
-            "n_learners": len(np.unique(sample.learner_of[scored])),
-            **dict.fromkeys(["gain", "gain_low", "gain_high"], np.nan),
-        }
-        if condition != "untrained":
-            gain = sample.estimator.mean(values - start, limits[1], where)
-            row |= {"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high}
-        yield labels | row
+        estimand = sample.estimator.mean_of(start, scale, where)
+        counts = {"n_items": sample.estimator.n_items(scored)}
+        counts["n_learners"] = len(np.unique(sample.learner_of[scored]))
+        for condition, own in values.items():
+            found = estimand.estimate(own, scale, runs[condition])
+            row: dict[str, Any] = {"condition": condition, "outcome": outcome_of(measure)}
+            row |= {"mean": found.value, **bounds(found), **counts}
+            row |= dict.fromkeys(["gain", "gain_low", "gain_high"], np.nan)
+            if condition != "untrained":
+                gain = estimand.estimate(gains[condition], gain_scale)
+                row |= {"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high}
+            yield labels | row
 
 
 def levels(sample: "Sample", factors: list[str]) -> Iterator[tuple[dict[str, str], np.ndarray]]:
@@ -145,7 +144,7 @@ def levels(sample: "Sample", factors: list[str]) -> Iterator[tuple[dict[str, str
     rows = sample.rows[factors]
     for values, places in rows.groupby(factors, observed=True).indices.items():
         values = values if isinstance(values, tuple) else (values,)
-        texts = [f"{v:g}" if isinstance(v, float) else str(v) for v in values]
+        texts = list(map(level_name, values))
         if not {"", "NA"} & set(texts):
             where = np.zeros(len(rows), bool)
             where[places] = True
@@ -193,45 +192,9 @@ def effect_grids(results: "Results") -> list[Grid]:
         per_token = " per token" * (
             results.manifest["settings"]["per_token"] and outcome in ("logprob", "margin")
         )
-        caption = f"{OUTCOMES[str(outcome)]}{per_token}, with {level(results)} intervals."
+        caption = f"{OUTCOMES[str(outcome)]}{per_token}, with {intervals_over(results)}."
         if len(_capped(own)) < len(own):
             caption += f" Columns with more than {_MOST_LEVELS} levels are in effects.csv alone."
         name = "effects" if not place else f"effects_{outcome}"
         grids.append(Grid(name, caption, [*keys, *shown], body, len(keys), folded=place > 0))
     return grids
-
-
-def _findings(results: "Results") -> Iterator[Finding]:
-    table = main_effects(results)
-    outcome = table["outcome"].iloc[0]
-    if outcome == "logprob" and len(gained := gains(results, "trained", "untrained")):
-        yield Finding(
-            "Does training make the test sentences more probable?",
-            f"{verdict(gained['holds'], gained['difference'] <= 0)} The change is "
-            f"{number(gained['difference'].mean(), signed=True)} nats, and a reliable gain in "
-            f"{share_of(gained['holds'])}. A word that merely became more frequent would gain too, "
-            "so the differences between levels say more.",
-        )
-    main = table[table["condition"] == main_condition(table)]
-    for by, own in main[main["by"] != ALL].groupby("by", sort=False):
-        if CROSSED not in str(by) and own["level"].nunique() > 1 and outcome != "similarity":
-            yield Finding(f"How do the results differ by {by}?", _range(own, table, outcome))
-
-
-def _range(own: pd.DataFrame, table: pd.DataFrame, outcome: str) -> str:
-    """A description, and no test: the extremes were picked after looking."""
-    means = own.groupby("level")["mean"].mean()
-    low, high = means.idxmin(), means.idxmax()
-
-    def said(level: Any) -> str:
-        rows = own[own["level"] == level]
-        first = rows.iloc[0]
-        alone = interval(first["mean"], first["ci_low"], first["ci_high"])
-        return f"{alone if len(rows) == 1 else number(means[level])} for {level}"
-
-    text = f"{OUTCOMES[outcome].partition(' (')[0]} runs from {said(low)} to {said(high)}."
-    start = table[(table["condition"] == "untrained") & (table["by"] == own["by"].iloc[0])]
-    if own["condition"].iloc[0] == "trained" and not own["by"].iloc[0].startswith("exposure_"):
-        before = start.groupby("level")["mean"].mean()
-        text += f" Before training they were {number(before[low])} and {number(before[high])}."
-    return f"{text} This describes the levels, and is not a test between them."

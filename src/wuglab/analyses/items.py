@@ -27,7 +27,7 @@ _MOST_LEVELS = 40  # A user's column with more gets no menu.
 class Items(Analysis):
     columns = {
         "items": "condition seed item category sentence bad margin correct learner logprob "
-        "logprob_other n_tokens similarity",
+        "logprob_other n_tokens similarity as_frequent",
         "item_summary": (
             "condition item category sentence bad margin accuracy learner logprob similarity"
         ),
@@ -66,12 +66,21 @@ def _scores(sample: "Sample") -> Iterator[pd.DataFrame]:
     for condition in sample.conditions:
         values = {m: sample.values(condition, m, all_draws=False).ravel() for m in _MEASURES}
         seeds, count = sample.seeds(condition), len(sample.item_of)
+        values["as_frequent"] = _as_frequent(sample, condition, len(seeds)).ravel()
         for first in range(0, len(seeds) * count, _ROWS_AT_ONCE):
             places = np.arange(first, min(first + _ROWS_AT_ONCE, len(seeds) * count))
             ours: dict[str, Any] = {measure: own[places] for measure, own in values.items()}
             ours["n_tokens"] = pd.array(ours["n_tokens"], dtype="Int64")
             ours |= {"condition": condition, "seed": seeds[places // count]}
             yield _with_ours(sample.rows.iloc[places % count], ours)
+
+
+def _as_frequent(sample: "Sample", condition: str, seeds: int) -> np.ndarray:
+    """The main outcome of the start that a condition's gain is judged against."""
+    if sample.conditions[condition].question == "":
+        return np.full((seeds, len(sample.item_of)), np.nan, np.float32)
+    start = sample.start_for(condition, sample.measures[0])
+    return start if len(start) == seeds else np.tile(start.mean(0), (seeds, 1))
 
 
 def _means(sample: "Sample") -> Iterator[pd.DataFrame]:

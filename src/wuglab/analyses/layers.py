@@ -9,7 +9,9 @@ import pandas as pd
 
 from wuglab.analyses import verdicts
 from wuglab.analyses.base import Analysis, Tables
-from wuglab.analyses.verdicts import bounds
+from wuglab.analyses.claims import bounds
+from wuglab.experiment.estimator import NOT_SAMPLED
+from wuglab.inference.verdict import SMALLEST, judge
 from wuglab.report import drawing
 from wuglab.report.numbers import interval, number
 from wuglab.report.sections import Finding, Plot, Section, by_contrast
@@ -35,7 +37,7 @@ class Layers(Analysis):
     its state was nearer, by cosine, to those of 10 exemplars of its own category in the same
     sentence than to the other categories'."""
 
-    columns = {"layers": "condition layer nearer ci_low ci_high gain p p_holm n_items"}
+    columns = {"layers": "condition layer nearer ci_low ci_high gain p p_holm n_items gain_high"}
     families = {"layers": ("condition",)}
     needs = "They need exemplars, and test sentences that hold a category's word."
 
@@ -47,23 +49,23 @@ class Layers(Analysis):
         return cell.exemplars is not None and bool(_sentences(cell))
 
     def tables(self, cell: "Cell") -> Tables:
-        from wuglab.experiment.estimator import Estimator
-
         items = _sentences(cell)
         stacks = {n: cell.words(n).stacked()[:_SEEDS] for n in _CONDITIONS if n in cell.conditions}
         words = np.concatenate(list(stacks.values()))
-        found = np.stack(
-            [_nearer(cell, item, words) for item in items], -1
-        )  # [runs, layers, items]
+        read = {item.number: _nearer(cell, item, words) for item in items}
+        unread = np.full_like(read[items[0].number], np.nan)
+        # [runs, layers, test rows]
+        found = np.stack([read.get(item.number, unread) for item in cell.items("test")], -1)
         ends = np.cumsum([len(stack) for stack in stacks.values()])
         nearer = dict(zip(stacks, np.split(found, ends[:-1]), strict=True))
-        estimator = Estimator(cell.contrast.name, [item.category for item in items], cell.settings)
-        rows = []
+        estimator, rows = cell.estimator, []
         for name, layer in ((name, layer) for name in nearer for layer in range(found.shape[1])):
-            own = estimator.accuracy(nearer[name][:, layer])
+            runs = None if cell.conditions[name].is_seeded else NOT_SAMPLED
+            own = estimator.accuracy(nearer[name][:, layer], runs)
             gain = estimator.gain(nearer[name][:, layer], nearer["untrained"][:, layer])
             row = {"condition": name, "layer": layer, "nearer": own.value, **bounds(own)}
-            rows.append(row | {"gain": gain.value, "p": gain.p(0), "n_items": len(items)})
+            row |= {"gain": gain.value, "gain_high": gain.high, "p": gain.p(0)}
+            rows.append(row | {"n_items": len(items)})
         return pd.DataFrame(rows)
 
     def section(self, results: "Results") -> Section | None:
@@ -95,7 +97,7 @@ class Layers(Analysis):
         return Section(
             "Layers",
             text,
-            list(_findings(table, alpha)),
+            list(_findings(results, alpha)),
             [Plot("layers", caption, draw, table)],
             [grid],
         )
@@ -132,15 +134,18 @@ def _nearer(cell: "Cell", item: Item, words: np.ndarray) -> np.ndarray:
     return 1.0 * (cosines.argmax(0) == own)
 
 
-def _findings(table: pd.DataFrame, alpha: float) -> Iterator[Finding]:
+def _findings(results: "Results", alpha: float) -> Iterator[Finding]:
+    table = results.layers.reindex(columns=["contrast", *Layers.columns["layers"].split()])
     trained = table[table["condition"] == "trained"]
     sure = (trained["p_holm"] < alpha) & (trained["gain"] > 0)
     holds = sure.groupby(trained["contrast"]).any()
+    most = trained.groupby("contrast")["gain_high"].max()
     means = table.groupby(["condition", "layer"])["nearer"].mean()
     last = table["layer"].max()
     yield Finding(
         "Inside the model, does learning make the word look like its category?",
-        f"{verdicts.verdict(holds, trained['gain'] <= 0)} Some layer gains reliably in "
+        verdicts.verdict(results, judge(holds, most, SMALLEST["accuracy"]))
+        + " Some layer gains reliably in "
         f"{verdicts.share_of(holds)}, and {sure.sum()} of {len(sure)} layers do in all. The "
         f"trained word is nearer to its own category in {number(means['trained', 0])} of cases at "
         f"the input and {number(means['trained', last])} at the last layer, against "

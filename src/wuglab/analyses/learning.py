@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.analyses.base import Analysis, Tables
-from wuglab.report.sections import Plot, Section
+from wuglab.report.sections import Grid, Plot, Section, by_contrast
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,16 +16,23 @@ if TYPE_CHECKING:
     from wuglab.results.stored import Results
     from wuglab.study.settings import Resolved
 
+_REASONS = {
+    "probability": "probable in its exposures",
+    "intrusion": "the budget for intrusion",
+    "steps": "the last step",
+    "dev": "dev chose an earlier step",
+}
+
 
 @dataclass(frozen=True)
 class Learning(Analysis):
     trajectories: bool = True
 
     columns = {
-        "trajectories": (
-            "seed rate step category word side loss dev_accuracy pc1 pc2 selected dev_score"
-        ),
-        "training": "seed rate step",
+        "trajectories": "seed rate step category word side loss dev_accuracy pc1 pc2 selected "
+        "dev_score word_loss",
+        "training": "seed rate step group",
+        "stops": "condition learner seed word step reason group",
     }
 
     @classmethod
@@ -36,17 +43,22 @@ class Learning(Analysis):
         return "trained" in cell.conditions
 
     def tables(self, cell: "Cell") -> Tables:
-        words: Any = cell.words("trained")
-        chosen = pd.DataFrame({"seed": words.seeds, "rate": words.rate, "step": words.step})
-        return {"training": chosen} | (
-            {"trajectories": _steps(cell, words)} if self.trajectories else {}
-        )
+        found: dict[str, list[pd.DataFrame]] = {}
+        for group, part in enumerate(cell.parts):
+            words: Any = part.words("trained")
+            chosen = {"seed": words.seeds, "rate": words.rate, "step": words.step, "group": group}
+            found.setdefault("training", []).append(pd.DataFrame(chosen))
+            found.setdefault("stops", []).append(_stops(words).assign(group=group))
+            if self.trajectories:
+                found.setdefault("trajectories", []).append(_steps(part, words))
+        return {name: pd.concat(parts, ignore_index=True) for name, parts in found.items()}
 
     def section(self, results: "Results") -> Section | None:
+        stops = [_stops_grid(results)] if results.has("stops") else []
         if not results.has("trajectories"):
-            return None
+            return Section("Where training stopped", tables=stops) if stops else None
         table = results.trajectories
-        runs = [key for key in ("contrast", "rate", "learner", "seed") if key in table]
+        runs = [key for key in ("contrast", "rate", "learner", "seed", "word") if key in table]
         table = table.drop_duplicates([*runs, "step"])
         dev = (
             "dev_score"
@@ -98,7 +110,23 @@ class Learning(Analysis):
             "step. Dev items are practice items that choose when to stop. They are never among "
             "the tests."
         )
-        return Section("Learning curves", text, plots=plots)
+        return Section("Learning curves", text, plots=plots, tables=stops)
+
+
+def _stops(words: Any) -> pd.DataFrame:
+    index = pd.MultiIndex.from_product([words.seeds, words.names], names=["seed", "word"])
+    columns = {"step": words.stops.step.ravel(), "reason": words.stops.reason.ravel()}
+    return pd.DataFrame(columns, index).reset_index().assign(condition="trained", learner="")
+
+
+def _stops_grid(results: "Results") -> Grid:
+    steps = results.stops.groupby(["contrast", "reason"], sort=False)["step"]
+    table = steps.agg(words="size", median="median").reset_index()
+    table["reason"] = table["reason"].map(_REASONS)
+    caption = "Why training stopped: the number of words over all seeds, and their median step."
+    return by_contrast(
+        "stops", caption, table, ["reason"], lambda r: f"{r.words:,} at step {r.median:g}"
+    )
 
 
 def _steps(cell: "Cell", words: Any) -> pd.DataFrame:
@@ -123,5 +151,6 @@ def _steps(cell: "Cell", words: Any) -> pd.DataFrame:
             "pc2": history.places[entry, word, side, 1],
             "selected": ((rate == words.rate[start]) & (step == words.step[start])).astype(int),
             "dev_score": history.dev[entry],
+            "word_loss": history.word_loss[entry, word],
         }
     )

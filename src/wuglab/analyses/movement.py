@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import special
 
 from wuglab.analyses.base import Analysis, Tables
+from wuglab.analyses.claims import bounds
 from wuglab.analyses.movement_report import distance_change, movement_section
-from wuglab.analyses.verdicts import bounds
+from wuglab.inference.estimate import STARTS, mean_of
 from wuglab.plane.space import Space
 from wuglab.report.sections import Section
-from wuglab.statistics import seed_estimate
 
 if TYPE_CHECKING:
     from wuglab.experiment.cell import Cell
@@ -114,7 +114,10 @@ def _chance_of_cosine(cosine: float, dims: int) -> float:
 def _summary(movement: pd.DataFrame, dim: int, confidence: float) -> Iterator[dict[str, Any]]:
     reach = np.sqrt(special.betaincinv(0.5, (dim - 1) / 2, confidence))
     for (category, side, space), own in movement.groupby(["category", "side", "space"], sort=False):
-        found, length = seed_estimate(own["movement"].to_numpy(), confidence), own["length"].mean()
+        found, length = (
+            mean_of(own["movement"].to_numpy(), STARTS, confidence),
+            own["length"].mean(),
+        )
         if length > 0:  # An input vector that no loss reaches has none.
             yield {
                 "category": category,
@@ -140,7 +143,7 @@ def _separation(
     # The change is the product of two stacks, each centred over the categories.
     length = np.linalg.norm(_from_others(end - start), axis=(1, 2)).mean()
     if length > 0:
-        change = seed_estimate(after - before, confidence)
+        change = mean_of(after - before, STARTS, confidence)
         most = length * np.linalg.norm(axes - axes.mean(0)) / count
         yield {
             "separation_start": before.mean(),

@@ -11,10 +11,11 @@ from wuglab.analyses import verdicts
 from wuglab.analyses.plane import series_of, titled
 from wuglab.analyses.verdicts import share_of, verdict
 from wuglab.errors import first_few
+from wuglab.inference.estimate import STARTS, mean_of
+from wuglab.inference.verdict import holm, judge
 from wuglab.report import drawing
 from wuglab.report.numbers import interval, number, p_value, percent
 from wuglab.report.sections import Finding, Grid, Plot, Section
-from wuglab.statistics import holm, seed_estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +28,7 @@ _KEYS = ["contrast", "category", "side", "space"]
 def distance_change(seeds: pd.DataFrame, confidence: float) -> dict[str, float]:
     """One word's distance to its centroid before and after, and a paired test over its seeds."""
     start, end = seeds["distance_start"].to_numpy(), seeds["distance_end"].to_numpy()
-    p = seed_estimate(end - start, confidence).p(0)
+    p = mean_of(end - start, STARTS, confidence).p(0)
     return {"distance_start": start.mean(), "distance_end": end.mean(), "p_distance": p}
 
 
@@ -85,8 +86,11 @@ def _findings(results: "Results", table: pd.DataFrame) -> Iterator[Finding]:
             if between
             else "from its start to its centroid"
         )
+        # A movement matters if it is more than a random direction would give.
+        direction = judge(own["toward"], own["ci_high"], own["null_high"])
+        closer = judge(own["nearer"], -1.0 * own["farther"], 0)
         answer = (
-            f"{verdict(own['toward'], own['movement'] <= 0)} In the plane, "
+            f"{verdict(results, direction)} In the plane, "
             f"{share_of(own['toward'], 'word')} go reliably further along the line {line} than a "
             "random direction would take them."
         )
@@ -96,7 +100,7 @@ def _findings(results: "Results", table: pd.DataFrame) -> Iterator[Finding]:
         yield Finding(f"Do the {subject} move in their category's direction?", answer)
         yield Finding(
             f"Do the {subject} end closer to their category?",
-            f"{verdict(own['nearer'], own['distance_end'] >= own['distance_start'])} In the plane, "
+            f"{verdict(results, closer)} In the plane, "
             f"{share_of(own['nearer'], 'word')} end reliably nearer to their centroid, and "
             f"{own['farther'].sum()} farther. The mean distance goes from "
             f"{number(own['distance_start'].mean())} to {number(own['distance_end'].mean())}. In "
@@ -106,7 +110,8 @@ def _findings(results: "Results", table: pd.DataFrame) -> Iterator[Finding]:
         if len(apart := _separations(results).query("side == @side")):
             yield Finding(
                 f"Do the {subject} move apart as their categories lie apart?",
-                f"{verdict(apart['holds'], apart['change'] <= 0)} Along the line between the "
+                verdict(results, judge(apart["holds"], apart["ci_high"], 0))
+                + " Along the line between the "
                 "centroids, their separation goes from "
                 f"{number(apart['separation_start'].mean())} to "
                 f"{number(apart['separation_end'].mean())}. That is reliably more than a random "

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from wuglab.analyses.base import Analysis, Tables
-from wuglab.analyses.other_exposures import widest_range
+from wuglab.analyses.other_exposures_report import widest_range
 from wuglab.analyses.verdicts import INTERVAL, accuracy_row
+from wuglab.inference.units import Unit
 from wuglab.plane.exemplars import FEWEST, Exemplars
 from wuglab.plane.space import Space, fit_space
 from wuglab.report import drawing
@@ -44,7 +45,12 @@ class OtherRegions(Analysis):
         return cls() if settings.robustness else None
 
     def applies(self, cell: "Cell") -> bool:
-        return cell.pool is not None and any(i.is_judged for i in cell.items("test"))
+        on_slot_path = cell.scorer.shortcuts and all(
+            map(cell.rules.hides_words, cell.items("test"))
+        )
+        return (
+            on_slot_path and cell.pool is not None and any(i.is_judged for i in cell.items("test"))
+        )
 
     def tables(self, cell: "Cell") -> Tables:
         return {
@@ -94,7 +100,8 @@ class OtherRegions(Analysis):
             ),
         ]
         finding = Finding(
-            "How much rests on the word list?", widest_range(lists, "other known words, region")
+            "How much rests on the word list?",
+            widest_range(lists, "other known words, region accuracy"),
         )
         return Section("Other word lists", "", [finding], plots, grids)
 
@@ -113,7 +120,7 @@ def _correct(cell: "Cell", space: Space, dims: int, stream: str) -> np.ndarray:
 
 
 def _by_exemplars(cell: "Cell") -> Iterator[dict[str, Any]]:
-    """A random list is itself a draw, so there the interval resamples lists, not seeds."""
+    """A random list is itself a draw, so there the interval is over lists, not seeds."""
     assert cell.pool is not None
     dims = cell.settings.region_dims
 
@@ -124,6 +131,7 @@ def _by_exemplars(cell: "Cell") -> Iterator[dict[str, Any]]:
         pool = cell.pool.with_forms(forms)
         sizes = sorted({min(size, int(pool.counts.min())) for size in SIZES})
         for order, size in product(("frequent", "random"), [s for s in sizes if s >= FEWEST]):
+            runs = None if order == "frequent" else [Unit("word lists", np.arange(RANDOM_LISTS))]
             if order == "frequent":
                 found = correct(pool.choose(size), cell.model.vocabulary.sides[OUTPUT])
             else:
@@ -135,7 +143,7 @@ def _by_exemplars(cell: "Cell") -> Iterator[dict[str, Any]]:
                     [correct(*pair).mean(0) for pair in zip(lists, streams, strict=True)]
                 )
             row = {"order": order, "forms": forms, "exemplars": size}
-            yield row | accuracy_row(cell.estimator.accuracy(found), len(found))
+            yield row | accuracy_row(cell.estimator.accuracy(found, runs), len(found))
 
 
 def _by_dimensions(cell: "Cell") -> Iterator[dict[str, Any]]:

@@ -2,21 +2,27 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
-from wuglab import correlation
+from wuglab.analyses.agreement import WITHIN, Agreement
 from wuglab.analyses.base import Analysis
-from wuglab.analyses.effects import ALL, OUTCOMES, levels
-from wuglab.analyses.verdicts import level, main_condition, verdict
+from wuglab.analyses.effects import ALL, levels
+from wuglab.analyses.hypotheses import BEYOND
+from wuglab.analyses.verdicts import (
+    alpha,
+    intervals_over,
+    main_condition,
+    verdict,
+    what_would_settle,
+)
 from wuglab.errors import NOWHERE, InputError, Problem
+from wuglab.inference.verdict import NOT_SHOWN, SETTLING, SMALLEST, judge
 from wuglab.report import drawing
-from wuglab.report.numbers import counted, interval
+from wuglab.report.numbers import OUTCOMES, counted, interval
 from wuglab.report.sections import Finding, Grid, Plot, Section
-from wuglab.seeding import named_rng
-from wuglab.statistics import seed_estimate
 from wuglab.study.columns import EXPOSURE, OwnColumns, find_column
 from wuglab.study.tables.values import numbers_in, without_missing
 
@@ -28,8 +34,6 @@ if TYPE_CHECKING:
     from wuglab.study.design import Study
     from wuglab.study.settings import Resolved
 
-WITHIN = "mean within learners"
-_FEWEST = 3
 _MOST_POINTS, _MOST_GROUPS = 3000, 24
 
 
@@ -39,9 +43,10 @@ class People(Analysis):
     by: tuple[str, ...] = ()
 
     columns = {
-        "correlations": "condition group spearman ci_low ci_high n by outcome",
+        "correlations": f"condition group spearman ci_low ci_high n by outcome {BEYOND} {SETTLING}",
         "judgements": "condition learner item human outcome value",
     }
+    families = {"correlations": ("condition", "by", "group")}
 
     @classmethod
     def from_settings(cls, settings: "Resolved") -> Self | None:
@@ -50,8 +55,8 @@ class People(Analysis):
     def methods(self) -> str:
         return (
             f"Each item's outcome, averaged over seeds, was correlated with people's {self.human} "
-            "by Spearman's rho. Its interval is Bonett and Wright's, or where learners have items "
-            "of their own, from resampling the learners."
+            "by Spearman's rho, with Fieller's interval over the same units. Where the items "
+            "differ in length, the test is of the partial correlation given length."
         )
 
     def check(self, study: "Study") -> Iterator[Problem]:
@@ -93,30 +98,26 @@ class People(Analysis):
         learners = np.array(sample.contrast.learners or [""], dtype=object)[sample.learner_of]
         own = np.array([item.learner for item in sample.items], dtype=object)[sample.item_of]
         of_learners = column.startswith(EXPOSURE)
-        units = {
-            "learner": learners if of_learners else own,
-            "item": 0 if of_learners else sample.rows["item"],
-        }
+        rated = pd.DataFrame(
+            {
+                "learner": learners if of_learners else own,
+                "item": 0 if of_learners else sample.rows["item"],
+                "human": human,
+            }
+        )
         factors = [sample.columns.factor(typed, "by") for typed in self.by]
         groups = [("", ALL, np.ones(len(human), bool))]
         groups += [(f, named[f], where) for f in factors for named, where in levels(sample, [f])]
         rows, points = [], []
         for condition in sample.conditions:
-            values = sample.values(condition, outcome).mean(0, dtype=np.float64).round(6)
-            scores = pd.DataFrame({**units, "human": human, "value": values})
+            agreement = Agreement(sample, condition, outcome, rated)
             labels = {"condition": condition, "outcome": outcome}
             for by, group, where in groups:
-                means = (
-                    scores[where]
-                    .dropna()
-                    .groupby(["learner", "item"], sort=False)
-                    .mean()
-                    .reset_index()
-                )
-                rows += [labels | {"by": by} | row for row in _correlations(means, group, sample)]
-                points += [means.assign(**labels)] if group == ALL and not by else []
+                rows += [labels | {"by": by} | row for row in agreement.rows(group, where, not by)]
+            points.append(agreement.points().assign(**labels))
+        columns = [c for c in self.columns["correlations"].split() if not c.endswith("_holm")]
         return {
-            "correlations": pd.DataFrame(rows),
+            "correlations": pd.DataFrame(rows, columns=columns).fillna({"limited_by": ""}),
             "judgements": pd.concat(points, ignore_index=True),
         }
 
@@ -142,68 +143,39 @@ class People(Analysis):
             points,
             height=2,
         )
-        return Section("Against people", "", [_finding(results.correlations, main)], [plot], [grid])
+        return Section("Against people", "", [finding(results)], [plot], [grid])
 
 
 def _outcome(kind: str) -> str:
     return {"probe": "similarity", "unpaired": "logprob"}.get(kind, "margin")
 
 
-def _correlations(means: pd.DataFrame, group: str, sample: "Sample") -> Iterator[dict[str, Any]]:
-    settings, x, y = sample.settings, means["human"].to_numpy(), means["value"].to_numpy()
-    if len(means) < _FEWEST:
-        return
-    by_learner = means.groupby("learner", sort=False).indices
-    nested = {
-        name: places for name, places in by_learner.items() if name and len(places) >= _FEWEST
-    }
-    if len(nested) < 2:
-        yield {"group": group, **correlation.spearman(x, y, settings.confidence)._asdict()}
-        return
-    rng, clusters = (
-        named_rng("correlation", sample.contrast.name),
-        pd.factorize(means["learner"])[0],
-    )
-    found = correlation.clustered_spearman(
-        x, y, clusters, settings.confidence, settings.resamples, rng
-    )
-    yield {"group": group, **found._asdict()}
-    own = {
-        n: correlation.spearman(x[places], y[places], settings.confidence)
-        for n, places in nested.items()
-    }
-    defined = np.array([found.spearman for found in own.values() if not np.isnan(found.spearman)])
-    if len(defined):
-        mean = seed_estimate(defined, settings.confidence)
-        low, high = np.clip([mean.low, mean.high], -1, 1)
-        name = WITHIN if group == ALL else f"{group}, {WITHIN}"
-        yield {
-            "group": name,
-            **correlation.Correlation(mean.value, low, high, len(defined))._asdict(),
-        }
-    for name, found in own.items() if group == ALL else ():
-        yield {"group": name, "by": "learner", **found._asdict()}
-
-
-def _finding(table: pd.DataFrame, main: str) -> Finding:
+def finding(results: "Results") -> Finding:
     """Where each learner has items of its own, the claim is about the ranking within learners."""
-    group = WITHIN if WITHIN in set(table["group"]) else ALL
+    wanted = ["contrast", *People.columns["correlations"].split()]
+    table = results.correlations.reindex(columns=wanted)
+    main, group = main_condition(table), WITHIN if WITHIN in set(table["group"]) else ALL
     overall = table[(table["group"] == group) & (table["by"] == "")]
     own = overall[overall["condition"] == main]
 
-    def said(rows: pd.DataFrame) -> str:
-        return ", ".join(interval(r.spearman, r.ci_low, r.ci_high) for r in rows.itertuples())
+    def said(rows: pd.DataFrame, columns: str = "spearman ci_low ci_high") -> str:
+        return ", ".join(interval(*row) for row in rows[columns.split()].to_numpy()) or "undefined"
 
+    shown = (own["p_beyond_holm"] < alpha(results)) & (own["beyond"] > 0)
+    reach = own[["ci_high", "beyond_high"]].max(axis=1, skipna=False)
+    found = judge(shown, reach, SMALLEST["spearman"])
     over = counted(int(own["n"].sum()), "learner" if group == WITHIN else "item")
     how = (
         "The mean of Spearman's correlation within"
         if group == WITHIN
         else "Spearman's correlation over"
     )
-    answer = (
-        f"{verdict(own['ci_low'] > 0, own['spearman'] <= 0)} {how} {over} is "
-        f"{said(own) or 'undefined'}."
-    )
+    answer = f"{verdict(results, found)} {how} {over} is {said(own)}."
+    if not results.has_older_intervals and (own["beyond"] != own["spearman"]).any():
+        left = said(own.dropna(subset="beyond"), "beyond beyond_low beyond_high")
+        answer += f" Without what length explains it is {left}, and the verdict is about that."
+    for claim in own[found == NOT_SHOWN][:1].itertuples():
+        answer += what_would_settle(claim)
     if main == "trained":
         start = overall[overall["condition"] == "untrained"]
         answer += f" For the untrained words it is {said(start)}."
@@ -232,5 +204,5 @@ def correlation_grid(results: "Results") -> Grid | None:
         rows.append(
             [*map(str, labels), *(cells.get(c, "") for c in conditions), str(own["n"].max())]
         )
-    caption = f"Spearman's correlation with people, with {level(results)} intervals."
+    caption = f"Spearman's correlation with people, with {intervals_over(results)}."
     return Grid("correlations", caption, [*keys, *conditions, "n"], rows, len(keys))

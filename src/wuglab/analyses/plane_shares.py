@@ -4,14 +4,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from wuglab.analyses import verdicts
 from wuglab.analyses.base import Analysis
 from wuglab.analyses.verdicts import share_of
+from wuglab.experiment.estimator import Estimator
+from wuglab.inference.estimate import Estimate, Range
+from wuglab.inference.ratio import Ratio, fieller
+from wuglab.inference.verdict import judge
 from wuglab.report.numbers import interval, number, whole_percent
 from wuglab.report.sections import Finding, Section, by_contrast
-from wuglab.statistics import share_of_gain
 
 if TYPE_CHECKING:
     from wuglab.experiment.cell import Cell
@@ -38,7 +42,7 @@ class PlaneShares(Analysis):
         whole, rows = sample.values("trained", "correct") - start, []
         for name in _PARTS:
             part = sample.values(name, "correct") - start
-            rows.append((name, *share_of_gain(part, whole, sample.estimator.mean)))
+            rows.append((name, *share_of_gain(part, whole, sample.estimator)))
         return {"plane_shares": pd.DataFrame(rows, columns=self.columns["plane_shares"].split())}
 
     def section(self, results: "Results") -> Section | None:
@@ -72,10 +76,24 @@ class PlaneShares(Analysis):
             ["condition"],
             lambda r: interval(r.share, r.ci_low, r.ci_high),
         )
-        return Section(title, text, list(_findings(table, beats["holds"])), tables=[grid])
+        return Section(title, text, list(_findings(results, beats["holds"])), tables=[grid])
 
 
-def _findings(table: pd.DataFrame, beats: pd.Series) -> Iterator[Finding]:
+def share_of_gain(part: np.ndarray, whole: np.ndarray, estimator: Estimator) -> Ratio:
+    """The ratio of two gains in accuracy. There is none unless `whole` is a sure gain."""
+
+    def mean(values: np.ndarray, most: float = 1.0) -> Estimate:
+        return estimator.mean(values, Range(-most, most, is_share=True))
+
+    if not (gain := mean(whole)).low > 0:
+        return Ratio(np.nan, np.nan, np.nan)
+    return fieller(
+        mean(part).value / gain.value, lambda r: mean(part - r * whole, max(1, r, 1 - r))
+    )
+
+
+def _findings(results: "Results", beats: pd.Series) -> Iterator[Finding]:
+    table = results.plane_shares
     questions = ("Is the movement in the plane enough?", "Is it necessary?")
     only, rest, random = (
         table[table["condition"] == name].set_index("contrast").dropna(subset="share")
@@ -91,7 +109,8 @@ def _findings(table: pd.DataFrame, beats: pd.Series) -> Iterator[Finding]:
     skipped = table["contrast"].nunique() - len(only)
     yield Finding(
         questions[0],
-        f"{verdicts.verdict(enough, short)} Alone it recovers {_shares(only)} of the gain, against "
+        verdicts.verdict(results, judge(enough, only["ci_high"], MOST))
+        + f" Alone it recovers {_shares(only)} of the gain, against "
         f"{whole_percent(random['share'].mean())} for a random plane, which it reliably beats in "
         f"{share_of(beats)}. Its share is surely above {MOST:.0%} in {enough.sum()}, and surely "
         "below in "
@@ -100,7 +119,8 @@ def _findings(table: pd.DataFrame, beats: pd.Series) -> Iterator[Finding]:
     necessary, spared = rest["ci_high"] < 1 - MOST, rest["ci_low"] > 1 - MOST
     yield Finding(
         questions[1],
-        f"{verdicts.verdict(necessary, spared)} Without it, the words keep {_shares(rest)} of the "
+        verdicts.verdict(results, judge(necessary, 1 - rest["ci_low"], MOST))
+        + f" Without it, the words keep {_shares(rest)} of the "
         f"gain. They surely keep more than {1 - MOST:.0%} in {share_of(spared)}.",
     )
 

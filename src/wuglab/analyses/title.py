@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 from wuglab.analyses import verdicts
 from wuglab.analyses.base import Analysis
+from wuglab.analyses.generalisation import by_contrast, claims_of
 from wuglab.analyses.plane_shares import MOST
 from wuglab.analyses.verdicts import share_of
+from wuglab.inference.verdict import YES
 from wuglab.report.numbers import number
 from wuglab.report.sections import Finding, Grid, Section
 
@@ -21,14 +23,17 @@ class Title(Analysis):
         rest = results.plane_shares.query("condition == 'plane-removed'").dropna(subset="share")
         if can.empty or rest.empty:
             return None
+        can["holds"] = by_contrast(results, claims_of(results, "analogy")) == YES
         needs, spares = rest["ci_high"] < 1 - MOST, rest["ci_low"] > 1 - MOST
         against = verdicts.gains(results, "analogy", "trained")
         analogy, trained = (
             number(verdicts.mean_accuracy(results, name, can.index))
             for name in ("analogy", "trained")
         )
+        verdict = _verdict([*can["holds"], *needs], spares.all())
+        verdict = verdicts.NOT_JUDGED if results.has_older_intervals else verdict
         answer = (
-            f"{_verdict([*can['holds'], *needs], spares.all())} A word made of known words "
+            f"{verdict} A word made of known words "
             f"generalises in {share_of(can['holds'])}, and scores {analogy} against "
             f"training's {trained}. The trained word's gain depends on its movement among the "
             f"exemplars in {share_of(needs)}, and partly survives without it in {spares.sum()}."

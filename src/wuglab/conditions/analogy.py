@@ -1,5 +1,6 @@
 """A word made of the known words that could have stood in its exposures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
@@ -25,7 +26,17 @@ class AnalogyWords(Words):
     """With each word's substitutes, the best first, and how many of them were averaged."""
 
     rankings: tuple[Ranking, ...] = field(kw_only=True)
-    count: int = field(kw_only=True)
+    counts: tuple[int, ...] = field(kw_only=True)
+
+    @classmethod
+    def joined(cls, names: Sequence[str], parts: Sequence["AnalogyWords"]) -> Words:
+        of_word = {
+            name: (ranking, count)
+            for part in parts
+            for name, ranking, count in zip(part.names, part.rankings, part.counts, strict=True)
+        }
+        rankings, counts = zip(*(of_word[name] for name in names), strict=True)
+        return cls(**vars(Words.joined(names, parts)), rankings=rankings, counts=counts)
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,8 @@ class Analogy(Condition):
 
     baselines = ("untrained", "trained")
     question = "Does a word made of known words generalise?"
+    is_seeded = False
+    by_group = True
 
     @classmethod
     def from_settings(cls, settings: Resolved) -> Self | None:
@@ -60,7 +73,7 @@ class Analogy(Condition):
         )
         count = self.count or self._choose(cell, rankings)
         words = Words.from_stack(cell.names, cell.seeds[:1], averaged(cell, rankings, [count]))
-        return AnalogyWords(**vars(words), rankings=rankings, count=count)
+        return AnalogyWords(**vars(words), rankings=rankings, counts=(count,) * len(rankings))
 
     def _choose(self, cell: "Cell", rankings: tuple[Ranking, ...]) -> int:
         """Among the numbers that do not intrude: the mean of a few very common words can."""

@@ -9,6 +9,8 @@ from wuglab.words import Words
 if TYPE_CHECKING:
     from wuglab.experiment.cell import Cell
 
+OTHER_BUDGETS = (0.25, 4.0)
+
 
 class Condition(Described):
     """A way to get novel words. Write `words`, and give the class a docstring for the report."""
@@ -19,6 +21,12 @@ class Condition(Described):
     question: str | None = None
     # A null has `draws`, and a verdict needs a gain over each null among its baselines.
     is_null: bool = False
+    # Whether it is a null whose words are all drawn alike, so that they could be exchanged.
+    is_start: bool = False
+    # Whether the words differ from seed to seed.
+    is_seeded: bool = True
+    # Whether each group of related words is made in a cell of its own.
+    by_group: bool = False
 
     def words(self, cell: "Cell") -> Words | Mapping[str, Any]:
         """One cell's words. A mapping has [dim] or [seeds, dim] under each word's name."""
@@ -31,6 +39,18 @@ class Condition(Described):
     def draws(self, cell: "Cell", count: int) -> list[Words]:
         """Of a null: `count` independent draws for each seed. The first is what `words` gives."""
         return [cell.words(self.name)]
+
+    def start_among(self, conditions: Mapping[str, "Condition"]) -> str:
+        """The start that its words are learned from, or are compared with."""
+        starts = (
+            name for name in self.baselines if name in conditions and conditions[name].is_start
+        )
+        return next(starts, "untrained")
+
+    def at_other_budgets(self, cells: Sequence["Cell"]) -> dict[float, list[Words]]:
+        """If the guard's budget stopped these cells' words: the first seed's words under each
+        of `OTHER_BUDGETS` times as much."""
+        return {}
 
     def methods(self) -> str:
         text = self.description.rstrip(".") or "user-defined vectors"

@@ -18,6 +18,7 @@ class Centroid(InPlane):
     """The mean of each category's known words: its prototype."""
 
     baselines = ("region", "exemplar")
+    is_seeded = False
 
     def side_draws(self, cell: "Cell", side: str, space: Space, count: int) -> list[np.ndarray]:
         return [space.centroids[None]]

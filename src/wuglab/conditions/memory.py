@@ -28,6 +28,8 @@ class Memory(Condition):
 
     baselines = ("untrained", "trained")
     question = "Does the remembered context alone generalise?"
+    is_seeded = False
+    by_group = True
 
     @classmethod
     def from_settings(cls, settings: Resolved) -> Self | None:

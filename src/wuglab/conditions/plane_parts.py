@@ -1,14 +1,13 @@
 """The start, plus a part of what training added."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wuglab.conditions.in_plane import InPlane
 from wuglab.plane.space import PLANE, Space
 from wuglab.seeding import named_rng
-from wuglab.study.settings import Resolved
 
 if TYPE_CHECKING:
     from wuglab.experiment.cell import Cell
@@ -38,21 +37,11 @@ class PlaneRemoved(InPlane):
 
 @dataclass(frozen=True)
 class RandomPlane(InPlane):
-    """The start, plus that part of the movement which lies in a random plane."""
-
-    matched: bool = True
+    """The start, plus that part of the movement which lies in a random plane, stretched to the
+    length of the part in the real plane."""
 
     baselines = ()
     is_null = True
-
-    @classmethod
-    def from_settings(cls, settings: Resolved) -> Self | None:
-        return cls(settings.random_plane == "matched") if settings.controls else None
-
-    @property
-    def description(self) -> str:
-        stretched = ", stretched to the length of the part in the real plane" * self.matched
-        return f"{super().description.rstrip('.')}{stretched}."
 
     def side_draws(self, cell: "Cell", side: str, space: Space, count: int) -> list[np.ndarray]:
         start, end = cell.start_and_end(side)
@@ -60,10 +49,8 @@ class RandomPlane(InPlane):
         normal = np.array([rng.standard_normal((count, len(space.mean), PLANE)) for rng in rngs])
         planes = np.linalg.qr(normal.swapaxes(0, 1))[0]
         inside = (end - start) @ planes @ planes.mT
-        if self.matched:
-            wanted, found = (
-                np.linalg.norm(part, axis=-1, keepdims=True)
-                for part in (space.inside(end - start), inside)
-            )
-            inside *= wanted / found.clip(min=1e-30)
-        return list(start + inside)
+        wanted, found = (
+            np.linalg.norm(part, axis=-1, keepdims=True)
+            for part in (space.inside(end - start), inside)
+        )
+        return list(start + inside * wanted / found.clip(min=1e-30))

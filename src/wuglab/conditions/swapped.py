@@ -21,18 +21,21 @@ class Swapped(Condition):
 
     baselines = ()
     question = ""
+    by_group = True
 
     @classmethod
     def from_settings(cls, settings: Resolved) -> Self | None:
         return cls() if settings.controls else None
 
     def applies(self, cell: "Cell") -> bool:
-        return cell.contrast.one_word_each
+        return cell.contrast.one_word_each and cell.parts[0].contrast.one_word_each
 
     def words(self, cell: "Cell") -> Words:
         """Passing the exposures on is the same as passing the vectors back, so the lesson stays."""
         training, like = cast(Trained, cell.conditions["trained"]), cell.words("trained")
         assert isinstance(like, TrainedWords)
+        if not cell.contrast.one_word_each:
+            return like
         order, categories = np.arange(len(cell.names)), len(cell.contrast.categories)
         order[:categories] = np.roll(order[:categories], 1)
         vectors = cell.words("untrained").stacked()[:, order]

@@ -39,6 +39,7 @@ class Untrained(Condition):
     baselines = ()
     question = ""
     is_null = True
+    is_start = True
 
     @classmethod
     def from_settings(cls, settings: Resolved) -> Self:
@@ -56,11 +57,13 @@ class Untrained(Condition):
         return self.draws(cell, 1)[0]
 
     def draws(self, cell: "Cell", count: int) -> list[Words]:
-        """A seed's noise is named by its contrast and word, so every learner has the same."""
+        """A seed's noise is named by its contrast, word and learner. Learners who shared a
+        start would share its luck, and could not be counted as a sample."""
         vocabulary = cell.model.vocabulary
         noise = np.empty((count, len(cell.seeds), len(cell.names), *vocabulary.mean.shape))
         for row, place in np.ndindex(noise.shape[1:3]):
-            rng = named_rng("start", cell.contrast.name, cell.names[place], cell.seeds[row])
+            name = (cell.contrast.name, cell.names[place], cell.seeds[row])
+            rng = named_rng("start", *name, *filter(None, [cell.learner]))
             noise[:, row, place] = rng.standard_normal((count, *vocabulary.mean.shape))
         noise *= self.noise * vocabulary.spread
         if self.level and cell.names:

@@ -1,33 +1,38 @@
 """One contrast and learner: what a condition or an analysis is given to work on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from wuglab.conditions.base import Condition
-from wuglab.errors import InputError, suggest
+from wuglab.errors import InputError
 from wuglab.experiment.estimator import Estimator
+from wuglab.experiment.score_rows import ScoreRows
 from wuglab.plane.exemplars import Exemplars
 from wuglab.plane.space import PLANE, Space, fit_space
 from wuglab.progress import Advance, Progress
+from wuglab.scoring.baselines import Baselines, Scores
 from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.intrusion import OrdinaryStates
 from wuglab.scoring.outcomes import Outcome
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer
 from wuglab.scoring.testing import Sheet, Test
+from wuglab.scoring.writing import sentences_of
 from wuglab.seeding import digest, named_rng
+from wuglab.study.columns import OwnColumns
 from wuglab.study.design import Contrast, Item, OrdinaryText
+from wuglab.study.groups import parts_of
 from wuglab.study.settings import Resolved
 from wuglab.training.selection import DevScore
 from wuglab.words import Line, Words, words_from_vectors
 
 if TYPE_CHECKING:
+    from wuglab.experiment.cohort import Cohort
     from wuglab.live import LiveWords
 
 
@@ -38,23 +43,44 @@ class Setup:
     settings: Resolved
     scorer: Scorer
     text: OrdinaryText
+    columns: OwnColumns
     progress: Progress = field(default=Progress(quiet=True))
 
     @cached_property
     def ordinary(self) -> OrdinaryStates:
-        return OrdinaryStates(self.scorer, self.text.sentences)
+        return OrdinaryStates(self.scorer, sentences_of(self.text, self.scorer))
 
 
 class Cell:
     """docs/python.md lists what users may rely on."""
 
-    def __init__(self, contrast: Contrast, pool: Exemplars | None, cohort: "Cohort") -> None:
-        self.contrast, self.pool, self._cohort = contrast, pool, cohort
+    def __init__(
+        self,
+        contrast: Contrast,
+        pool: Exemplars | None,
+        cohort: "Cohort",
+        whole: "Cell | None" = None,
+    ) -> None:
+        """A cell that has only one group of another's words names that one as its `whole`."""
+        self.contrast, self.pool, self._cohort, self._whole = contrast, pool, cohort, whole
         self.settings, self.scorer = cohort.setup.settings, cohort.setup.scorer
         self.model, self.rules = self.scorer.model, Rules.of(self.settings)
         self.names, self.seeds = contrast.words, self.settings.seed_numbers
         self.learner = contrast.learner
         self.builder = QueryBuilder(self.model.encoder, self.rules, contrast)
+
+    @property
+    def whole(self) -> "Cell":
+        return self._whole or self
+
+    @property
+    def parts(self) -> list["Cell"]:
+        """A cell for each group of words that are learned together."""
+        return self._parts or [self]
+
+    @cached_property
+    def _parts(self) -> list["Cell"]:
+        return [Cell(part, None, self._cohort, self) for part in parts_of(self.contrast)]
 
     @property
     def conditions(self) -> Mapping[str, Condition]:
@@ -88,7 +114,8 @@ class Cell:
 
     def words(self, condition: str) -> Words:
         """Another condition's words, which are made once."""
-        return self._cohort.words(condition)[self]
+        made = self._cohort.words(condition)
+        return made[self] if self in made else made[self.whole].only(self.names)
 
     def outcome(self, condition: str) -> Outcome:
         """A condition's scores on the test rows."""
@@ -126,12 +153,21 @@ class Cell:
         from wuglab.live import LiveWords
 
         value = self.words(words) if isinstance(words, str) else self.as_words(words)
-        return LiveWords(self.scorer, self.rules, self.contrast, value)
+        return LiveWords(self.scorer, self.rules, self.contrast, value, self._cohort.setup.text)
 
     @cached_property
     def estimator(self) -> Estimator:
-        categories = [item.category for item in self.items("test")]
-        return Estimator(self.contrast.name, categories, self.settings)
+        rows = ScoreRows(self.contrast, self._cohort.setup.columns)
+        return Estimator(rows, self.settings, self.settings.random_starts and bool(self.names))
+
+    @property
+    def baselines(self) -> Baselines:
+        return self._cohort.baselines(self)
+
+    def as_frequent(self, words: Words, start: str = "untrained") -> Scores:
+        """A start's scores, were each of its words as frequent in ordinary text as those given."""
+        shares = self._cohort.frequencies(self).log_shares(self.words(start), words)
+        return self.baselines.as_frequent(self.outcome(start), *shares)
 
     @cached_property
     def exemplars(self) -> Exemplars | None:
@@ -165,93 +201,3 @@ class Cell:
 
     def task(self, label: str, total: int) -> AbstractContextManager[Advance]:
         return self._cohort.setup.progress.task(f"{self.contrast.name}: {label}", total)
-
-
-class Cohort:
-    """Cells of one contrast whose words are made and scored together."""
-
-    def __init__(
-        self,
-        setup: Setup,
-        contrasts: Sequence[Contrast],
-        pool: Exemplars | None,
-        conditions: Mapping[str, Condition],
-    ) -> None:
-        self.setup, self.conditions = setup, conditions
-        self.cells = [Cell(contrast, pool, self) for contrast in contrasts]
-        self._words: dict[str, dict[Cell, Words] | None] = {}
-        self._outcomes: dict[str, dict[Cell, Outcome]] = {}
-        self._testers: dict[object, Test] = {}
-
-    def release(self) -> None:
-        """Cells and their cohort hold each other, so their arrays would wait for the collector."""
-        for held in (self.cells, self._words, self._outcomes, self._testers):
-            held.clear()
-
-    def words(self, name: str) -> dict[Cell, Words]:
-        if name not in self.conditions:
-            raise InputError(
-                f"this run has no condition '{name}'. {suggest(name, self.conditions)}"
-            )
-        if name not in self._words:
-            self._words[name] = None
-            found = self.conditions[name].words_for(self.cells)
-            try:
-                self._words[name] = {
-                    c: c.as_words(w) for c, w in zip(self.cells, found, strict=True)
-                }
-            except InputError as error:
-                raise InputError(f"the condition '{name}': {error}") from None
-        if (made := self._words[name]) is None:
-            raise InputError(f"the condition '{name}' asks for its own words.")
-        return made
-
-    def tester(self, cells: Sequence[Cell], split: str, before: Sequence[tuple[Line, ...]]) -> Test:
-        """A lone cell's are kept, since its analyses come back to them."""
-        key = (*cells, split, *before)
-        if key not in self._testers:
-            sheets = [cell.sheet(split, own) for cell, own in zip(cells, before, strict=True)]
-            test = Test(self.setup.scorer, cells[0].rules, sheets)
-            if len(self.cells) > 1:
-                return test
-            self._testers[key] = test
-        return self._testers[key]
-
-    def outcomes(self, names: Sequence[str]) -> dict[str, dict[Cell, Outcome]]:
-        """Conditions are scored in one call where they can be, so each prefix is computed once."""
-        words = {name: self.words(name) for name in names if name not in self._outcomes}
-        self._outcomes |= {name: {} for name in words}
-        for cells, before, together in self._alike(words):
-            test = self.tester(cells, "test", before)
-            blocks = [(n, cell, name) for name in together for n, cell in enumerate(cells)]
-            stacks = [words[name][cell].stacked() for _, cell, name in blocks]
-            sizes = list(map(len, stacks))
-            owners = np.repeat([0 if test.is_shared else n for n, _, _ in blocks], sizes)
-            with cells[0].task("testing", test.work) as advance:
-                found = self._scored_once(test, np.concatenate(stacks), owners, advance)
-            for (_, cell, name), end, size in zip(blocks, np.cumsum(sizes), sizes, strict=True):
-                self._outcomes[name][cell] = found[end - size : end, : len(cell.items("test"))]
-        return self._outcomes
-
-    def _alike(
-        self, words: Mapping[str, Mapping[Cell, Words]]
-    ) -> Iterator[tuple[list[Cell], list[tuple[Line, ...]], list[str]]]:
-        """Cells with as many words, and the conditions that put one text before their tests."""
-        for count in sorted({len(cell.names) for cell in self.cells}):
-            cells = [cell for cell in self.cells if len(cell.names) == count]
-            by_context: dict[tuple[tuple[Line, ...], ...], list[str]] = {}
-            for name, own in words.items():
-                by_context.setdefault(tuple(own[cell].context for cell in cells), []).append(name)
-            for before, names in by_context.items():
-                yield cells, list(before), names
-
-    def _scored_once(
-        self, test: Test, stack: np.ndarray, owners: np.ndarray, advance: Advance
-    ) -> Outcome:
-        """Equal runs, such as every seed's centroid or every learner's start, are one."""
-        first: dict[tuple[int, bytes], int] = {}
-        runs = enumerate(zip(owners, stack, strict=True))
-        same_as = [first.setdefault((owner, run.tobytes()), n) for n, (owner, run) in runs]
-        distinct, places = np.unique(same_as, return_inverse=True)
-        tensor = self.setup.scorer.tensor
-        return test(tensor(stack[distinct]), tensor(owners[distinct], torch.long), advance)[places]

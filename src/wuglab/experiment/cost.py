@@ -11,6 +11,7 @@ from wuglab.experiment.cell import Cell
 from wuglab.experiment.plan import Plan
 from wuglab.models.network import Network
 from wuglab.scoring.full_path import fixed_length
+from wuglab.study.pools import exposure_pools
 from wuglab.words import Line
 
 _ROWS = 24
@@ -51,6 +52,13 @@ def _counts(cell: Cell) -> np.ndarray:
     total += work("dev", runs * np.ceil(steps / settings.dev_every) + 3 * analogy)
     seeded = len(cell.conditions) - analogy - settings.in_context - bool(cell.learner)
     total += work("test", settings.seeds * seeded + analogy)
+    if settings.robustness and exposure_pools(cell.contrast):
+        sets = settings.exposure_sets * settings.exposure_seeds
+        curve = max(settings.seeds, 8)
+        others = (sets + curve * len(settings.exposure_counts)) * len(settings.rates)
+        lessons = (sets + curve * sum(settings.exposure_counts)) * len(settings.rates)
+        total += work("train", 2 * steps * lessons) + work("test", others / len(settings.rates))
+        total += work("dev", others * np.ceil(steps / settings.dev_every))
     if settings.in_context:
         total += work("test", settings.seeds, InContext.prompt(cell))
     return total

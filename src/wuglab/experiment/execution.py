@@ -12,9 +12,11 @@ from threadpoolctl import threadpool_limits
 from wuglab import analyses, files
 from wuglab.analyses.base import Analysis
 from wuglab.errors import InputError
-from wuglab.experiment.cell import Cohort
+from wuglab.experiment.cohort import Cohort
 from wuglab.experiment.plan import ContrastPlan, Plan
-from wuglab.experiment.sample import Sample, scores_of
+from wuglab.experiment.sample import Sample
+from wuglab.experiment.score_rows import ScoreRows
+from wuglab.experiment.scores import scores_of
 from wuglab.progress import Progress
 from wuglab.results import checkpoints
 from wuglab.results.checkpoints import SCORES, VECTORS, Checkpoint
@@ -101,7 +103,8 @@ class Execution:
 
     def _pool(self, number: int, part: ContrastPlan) -> None:
         plan, chunks = self._plan, [own.place / SCORES for own in self._chunks(number)]
-        sample = Sample(part.contrast, plan.settings, part.conditions, plan.columns, chunks)
+        rows = ScoreRows(part.contrast, self._setup.columns)
+        sample = Sample(rows, self._setup, part.conditions, chunks, len(plan.contrasts))
         frames: Frames = {}
         for analysis in part.analyses:
             found = _named(analysis, analysis.pooled(sample))

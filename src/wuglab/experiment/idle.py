@@ -12,7 +12,7 @@ _TRAINING = (
     "ordinary_text selection dev_every dev_items trajectories init init_noise init_words init_file "
     "output_bias other_words in_context analogy analogy_words controls robustness null_draws layers"
 )
-_PLANE = "n_exemplars exemplar_order exemplar_forms region_dims movement_axis random_plane layers"
+_PLANE = "n_exemplars exemplar_order exemplar_forms region_dims movement_axis layers"
 
 
 class _Rule(NamedTuple):
@@ -44,14 +44,13 @@ def _rules(study: Study, s: Resolved, path: str, has_plane: bool) -> list[_Rule]
         _Rule(not has_plane, _PLANE, "no contrast has exemplars for a plane", "exemplars model"),
         _Rule(bool(s.learners), "exemplars robustness", "the study has learners", "learners"),
         _Rule(s.paper_only, "controls robustness", "paper_only is set", "paper_only"),
-        _Rule(path == "full", "robustness null_draws", "it needs the slot path", route),
+        _Rule(path == "full", "null_draws", "it needs the slot path", route),
         _Rule(
             not s.robustness,
-            "exposure_sets exposure_seeds",
+            "exposure_sets exposure_seeds exposure_counts",
             "robustness is off",
-            f"robustness {route}",
+            "robustness paper_only learners",
         ),
-        _Rule(not s.controls, "random_plane", "the controls are off", f"controls {route}"),
         _Rule(not s.analogy, "analogy_words", "analogy is off", "analogy paper_only"),
     ]
 

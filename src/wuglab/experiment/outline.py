@@ -54,7 +54,9 @@ def left_out(plan: Plan) -> Iterator[str]:
     if settings.paper_only:
         yield "analogy, controls, interventions and robustness (--paper-only)."
     elif plan.path == "full":
-        yield "robustness and the accounts of the trained word, which need the slot path."
+        yield "other word lists and the accounts of the trained word, which need the slot path."
+        if settings.robustness and not settings.exposure_counts:
+            yield "the curve over numbers of exposures. Add it with --set exposure_counts=1,4,16."
         if not settings.controls:
             yield "controls and interventions. Add them with --set controls=true."
     if given.seeds is None and settings.seeds != SEEDS["slot"]:

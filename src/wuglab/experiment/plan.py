@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TypeVar
 
 from wuglab import analyses, conditions, files
@@ -11,7 +10,8 @@ from wuglab.conditions.base import Condition
 from wuglab.described import Described
 from wuglab.errors import NOWHERE, InputError, Place, Problem, any_fatal, first_few, note, suggest
 from wuglab.experiment import checks
-from wuglab.experiment.cell import Cell, Cohort, Setup
+from wuglab.experiment.cell import Cell, Setup
+from wuglab.experiment.cohort import Cohort
 from wuglab.experiment.extras import Extras
 from wuglab.experiment.idle import idle_settings
 from wuglab.experiment.resolution import resolve
@@ -20,6 +20,7 @@ from wuglab.plane.exemplars import FEWEST, Exemplars, usable_exemplars
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer
 from wuglab.scoring.slot_path import SlotStates
+from wuglab.seeding import digest
 from wuglab.study.columns import OwnColumns
 from wuglab.study.contrasts import for_learner
 from wuglab.study.design import Contrast, Study
@@ -27,6 +28,7 @@ from wuglab.study.learners import distinct_designs
 from wuglab.study.settings import Resolved
 
 LEARNERS_AT_ONCE = 128  # Fixed, so that a run resumes in the same chunks on any machine.
+_PROBED = (8, 32)  # An eighth of the learners, within these limits, also try other budgets.
 
 Piece = TypeVar("Piece", bound=Described)
 
@@ -45,7 +47,9 @@ class ContrastPlan:
     def cohort(self, setup: Setup, chunk: int = 0) -> Cohort:
         learners = self.contrast.learners[chunk * LEARNERS_AT_ONCE :][:LEARNERS_AT_ONCE]
         contrasts = [for_learner(self.contrast, learner) for learner in learners]
-        return Cohort(setup, contrasts or [self.contrast], self.pool, self.conditions)
+        count = min(max(_PROBED[0], len(self.contrast.learners) // 8), _PROBED[1])
+        probed = sorted(self.contrast.learners, key=digest)[:count] or [""]
+        return Cohort(setup, contrasts or [self.contrast], self.pool, self.conditions, probed)
 
     def for_checking(self, setup: Setup) -> Cohort:
         contrasts = list(distinct_designs(self.contrast)) or [self.contrast]
@@ -70,10 +74,6 @@ class Plan:
     def model(self) -> LanguageModel:
         return self.setup.scorer.model
 
-    @cached_property
-    def columns(self) -> OwnColumns:
-        return OwnColumns(self.study)
-
     def first_cell(self, part: ContrastPlan) -> Cell:
         learners = [for_learner(part.contrast, learner) for learner in part.contrast.learners[:1]]
         return Cohort(self.setup, learners or [part.contrast], part.pool, part.conditions).cells[0]
@@ -95,10 +95,10 @@ def make_plan(
     study: Study, model: LanguageModel, slots: SlotStates, extras: Extras, analysed: bool = True
 ) -> Plan:
     """Unless the study will be `analysed`, as in `Lab.learn`, it gets no analyses."""
-    settings, path = resolve(study, model.causal, model.name)
+    settings, path = resolve(study, model.causal, model.name, analysed)
     bias = model.vocabulary.mean_bias if settings.output_bias == "mean" else settings.output_bias
     scorer = Scorer(model, slots, bias, settings.batch_size, settings.path == "auto")
-    setup, rules = Setup(settings, scorer, study.ordinary), Rules.of(settings)
+    setup, rules = Setup(settings, scorer, study.ordinary, OwnColumns(study)), Rules.of(settings)
     rows = {item.number: item for contrast in study.contrasts for item in contrast.items}
     problems = [*study.problems, *checks.check_rules(rules, model)]
     problems += checks.check_sentences(list(rows.values()), rules, model)

@@ -9,6 +9,11 @@ from wuglab.study.design import Item, Study
 from wuglab.study.settings import Resolved
 
 SEEDS = {"slot": 20, "full": 8}
+# Exposures matter far more than seeds. So where there are others to try, the full path has few.
+_SEEDS_WITH_POOL = 3
+_EXPOSURE_SETS = {"slot": 100, "full": 8}
+_EXPOSURE_SEEDS = {"slot": 3, "full": 1}
+EXPOSURE_COUNTS = (1, 2, 4, 8, 16)
 _LEARNER_SEEDS = {"slot": 3, "full": 1}  # Learners are themselves a sample.
 _NOISE = {"mean": 0.1, "gaussian": 1.0, "words": 0.0, "file": 0.0, "analogy": 0.0}
 _PROBE_NOISE = 0.01  # Similarity reads the whole vector, so noise would hide what was learned.
@@ -17,7 +22,7 @@ _AUTHORS_RATES = (0.001, 0.01)
 _NULL_DRAWS = 20
 
 
-def resolve(study: Study, causal: bool, label: str) -> tuple[Resolved, str]:
+def resolve(study: Study, causal: bool, label: str, analysed: bool = True) -> tuple[Resolved, str]:
     """The settings, and the path of the main conditions: `slot` or `full`.
 
     They follow from the whole study, so that choosing contrasts cannot change them.
@@ -50,14 +55,22 @@ def resolve(study: Study, causal: bool, label: str) -> tuple[Resolved, str]:
 
     if not hidden(dev):
         default(dev_every=math.ceil(given.steps / 2), dev_items=20)
-    seeds = (_LEARNER_SEEDS if given.learners else SEEDS)["slot" if cheap else "full"]
-    default(seeds=seeds if study.has_exposures else 1, dev_every=1)
+    default(dev_every=1)
 
     slot, single = cheap and given.path == "auto" and study.has_exposures, not given.learners
     extras = study.has_exposures and not given.paper_only
     default(trajectories=single, controls=extras and single and cheap)
     default(analogy=values["init"] == "analogy" or (extras and (single or not causal)))
     default(robustness=True, null_draws=_NULL_DRAWS if slot and single else 1)
-    values["robustness"] &= extras and single and slot
+    values["robustness"] &= extras and single
     values["controls"] &= extras
-    return Resolved(**values), "slot" if slot else "full"
+
+    seeds = (_LEARNER_SEEDS if given.learners else SEEDS)["slot" if cheap else "full"]
+    has_pool = any(item.split in ("dev", "spare") for item in study.items)
+    if analysed and values["robustness"] and has_pool and not cheap:
+        seeds = _SEEDS_WITH_POOL
+    path = "slot" if slot else "full"
+    default(seeds=seeds if study.has_exposures else 1, exposure_sets=_EXPOSURE_SETS[path])
+    default(exposure_seeds=_EXPOSURE_SEEDS[path], exposure_counts=EXPOSURE_COUNTS if slot else ())
+    drawn_alike = values["init"] in ("mean", "gaussian") and values["init_noise"] > 0
+    return Resolved(**values, counterbalanced=drawn_alike and given.null_draws != 1), path

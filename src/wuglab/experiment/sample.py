@@ -1,72 +1,41 @@
 """All the test scores of one contrast, over its learners."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import safetensors
 
 from wuglab.conditions.base import Condition
-from wuglab.experiment.cell import Cohort
-from wuglab.experiment.estimator import Estimator
+from wuglab.experiment.cell import Setup
+from wuglab.experiment.estimator import NOT_SAMPLED, Estimator, Runs
+from wuglab.experiment.score_rows import ScoreRows
+from wuglab.experiment.scores import FREQUENCY, OVER_DRAWS, stored_as
 from wuglab.scoring.outcomes import nothing
-from wuglab.study.columns import OwnColumns
-from wuglab.study.design import Contrast, grouped
-from wuglab.study.settings import Resolved
-
-_OVER_DRAWS = ("correct", "margin")
-
-
-def scores_of(cohort: Cohort) -> dict[str, np.ndarray]:
-    """A cohort's share of the sample, as it is kept on disk."""
-    cells, outcomes = cohort.cells, cohort.outcomes(list(cohort.conditions))
-    numbers = [[item.number for item in cell.items("test")] for cell in cells]
-    arrays = {"items": np.concatenate(numbers), "sizes": np.array(list(map(len, numbers)))}
-    for name, condition in cohort.conditions.items():
-        for measure in outcomes[name][cells[0]].measures():
-            values = np.concatenate([getattr(outcomes[name][cell], measure) for cell in cells], 1)
-            if not np.isnan(values).all():
-                arrays[f"{name}/{measure}"] = np.ascontiguousarray(values, np.float32)
-        arrays[f"{name}/seeds"] = np.array(cells[0].words(name).seeds)
-        if condition.is_null and cohort.setup.settings.null_draws > 1:
-            arrays |= _over_draws(cohort, condition)
-    return arrays
-
-
-def _over_draws(cohort: Cohort, condition: Condition) -> dict[str, np.ndarray]:
-    """One pair of random vectors can be right or wrong on most items, so a null needs hundreds of
-    draws to be read as one. Each seed stands for several."""
-    means: dict[str, list[np.ndarray]] = {measure: [] for measure in _OVER_DRAWS}
-    for cell in cohort.cells:
-        draws = condition.draws(cell, cohort.setup.settings.null_draws)
-        sums = np.zeros((len(_OVER_DRAWS), len(cell.seeds), len(cell.items("test"))), np.float32)
-        for outcome in map(cell.test, draws):
-            sums += [getattr(outcome, measure) for measure in _OVER_DRAWS]
-        for measure, own in zip(_OVER_DRAWS, sums, strict=True):
-            means[measure].append(own / len(draws))
-    found = {f"{condition.name}/all {m}": np.concatenate(own, 1) for m, own in means.items()}
-    return found | {f"{condition.name}/draws": np.array([len(draws)])}
 
 
 class Sample:
-    """A *score* is one learner's on one test row. Values are [seeds, scores]."""
+    """Values are [seeds, scores], read from the chunks that `scores_of` gave."""
 
     def __init__(
         self,
-        contrast: Contrast,
-        settings: Resolved,
+        rows: ScoreRows,
+        setup: Setup,
         conditions: Mapping[str, Condition],
-        columns: OwnColumns,
         chunks: Sequence[Path],
+        contrasts: int,
     ) -> None:
-        self.contrast, self.settings, self.conditions = contrast, settings, conditions
-        self.columns, self._chunks = columns, chunks
-        self.items = contrast.split("test")
-        numbers, sizes = (np.concatenate(self._read(key)) for key in ("items", "sizes"))
-        self.item_of = np.searchsorted([item.number for item in self.items], numbers)
-        self.learner_of = np.repeat(np.arange(len(sizes)), sizes)
+        """`contrasts` is how many the run has, over which each test is corrected."""
+        self.setup, self.conditions, self.contrasts = setup, conditions, contrasts
+        self.settings = settings = setup.settings
+        self.contrast, self.columns, self.items = rows.contrast, rows.columns, rows.items
+        self.item_of, self.learner_of = rows.item_of, rows.learner_of
+        self.rows, self.measures = rows.table, rows.measures
+        self.estimator = Estimator(
+            rows, settings, settings.random_starts and bool(rows.contrast.words)
+        )
+        self._chunks = chunks
+        self._widths = [int(width[0]) for width in self._read("width")]
 
     def _read(self, key: str, chunks: int | None = None) -> list:
         found = []
@@ -74,6 +43,15 @@ class Sample:
             with safetensors.safe_open(path, "np") as stored:
                 found.append(stored.get_tensor(key) if key in stored.keys() else None)  # noqa: SIM118
         return found
+
+    def _joined(self, key: str) -> np.ndarray | None:
+        parts = self._read(key)
+        seeds = next((len(part) for part in parts if part is not None), 0)
+        filled = (
+            nothing((seeds, width)) if part is None else part
+            for part, width in zip(parts, self._widths, strict=True)
+        )
+        return np.concatenate(list(filled), 1) if seeds else None
 
     def seeds(self, condition: str) -> np.ndarray:
         return self._read(f"{condition}/seeds", 1)[0]
@@ -83,46 +61,40 @@ class Sample:
         found = self._read(f"{condition}/draws", 1)[0]
         return 1 if found is None else int(found[0])
 
+    def runs(self, *conditions: str) -> Runs:
+        """What the rows of these conditions' values, or of their difference, were sampled over."""
+        is_seeded = any(self.conditions[name].is_seeded for name in conditions)
+        return None if is_seeded or len(self.seeds(conditions[0])) > 1 else NOT_SAMPLED
+
     def values(self, condition: str, measure: str, all_draws: bool = True) -> np.ndarray:
-        """A field of `Outcome`. For a null, each seed's value is the mean over its draws."""
-        over_draws = all_draws and measure in _OVER_DRAWS and self.draws(condition) > 1
-        parts = self._read(f"{condition}/{'all ' * over_draws}{measure}")
-        seeds, widths = len(self.seeds(condition)), map(len, self._read("items"))
-        filled = (
-            nothing((seeds, n)) if own is None else own
-            for own, n in zip(parts, widths, strict=True)
-        )
-        return np.concatenate(list(filled), 1)
+        """A measure of `Outcome`. For a null, each seed's value is the mean over its draws."""
+        found = self._joined(stored_as(condition, measure, OVER_DRAWS)) if all_draws else None
+        found = self._joined(stored_as(condition, measure)) if found is None else found
+        return nothing((len(self.seeds(condition)), len(self.item_of))) if found is None else found
 
-    @cached_property
-    def measures(self) -> list[str]:
-        """Those that the study's rows have, the main one first."""
-        kinds = {item.kind for item in self.items}
-        found = ["correct", "margin"] if kinds & {"choice", "pair"} else []
-        return found + ["logprob"] * ("unpaired" in kinds) + ["similarity"] * ("probe" in kinds)
+    def as_frequent(self, condition: str, measure: str) -> np.ndarray | None:
+        """The start, made as frequent as the condition's words. None if frequency cannot matter."""
+        return self._joined(stored_as(condition, measure, FREQUENCY))
 
-    @cached_property
-    def estimator(self) -> Estimator:
-        categories = np.unique([item.category for item in self.items], return_inverse=True)[1]
-        clusters = [self.learner_of, self.item_of] if self.contrast.learners else []
-        return Estimator(self.contrast.name, categories[self.item_of], self.settings, clusters)
+    def start_for(self, condition: str, measure: str) -> np.ndarray:
+        """The start as it is, unless frequency can matter."""
+        found = self.as_frequent(condition, measure)
+        start = self.conditions[condition].start_among(self.conditions)
+        return self.values(start, measure) if found is None else found
 
-    @cached_property
-    def rows(self) -> pd.DataFrame:
-        """What each score is of: its learner and item, and the user's columns."""
-        items, learners = self.items, self.contrast.learners
-        texts = {n: [getattr(item, n) for item in items] for n in ("category", "sentence", "bad")}
-        of_items = pd.DataFrame(texts, dtype="category").assign(item=[i.number for i in items])
-        parts = [own.iloc[self.item_of] for own in (of_items, self.columns.of_items(items))]
-        exposures = self.contrast.split("train")
-        if learners:
-            by_learner = grouped(exposures, "learner")
-            own = self.columns.of_exposures([by_learner[learner] for learner in learners])
-            own.insert(0, "learner", pd.Categorical(learners))
-            parts.append(own.iloc[self.learner_of])
-        else:
-            by_category = grouped(exposures, "category")
-            categories = of_items["category"].cat
-            groups = [by_category.get(name, exposures) for name in categories.categories]
-            parts.append(self.columns.of_exposures(groups).iloc[categories.codes])
-        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    def budget_change(
+        self, condition: str, measure: str, budget: float, beyond_frequency: bool
+    ) -> np.ndarray:
+        """[scores]: what another budget changes on the first seed. NaN where it was not tried."""
+        other = self._joined(stored_as(condition, measure, budget=budget))
+        if other is None:
+            return nothing(self.item_of.shape)
+        change = other[0] - self.values(condition, measure)[0]
+        own = self.as_frequent(condition, measure) if beyond_frequency else None
+        theirs = self._joined(stored_as(condition, measure, FREQUENCY, budget))
+        return change if own is None or theirs is None else change - (theirs[0] - own[0])
+
+    def lengths(self, measure: str) -> np.ndarray:
+        """[scores]: the tokens that are scored, or for a margin how many more its rival has."""
+        counted = "n_tokens" if measure == "logprob" else "extra_tokens"
+        return np.nan_to_num(self.values("untrained", counted)[0])

@@ -4,6 +4,18 @@ from typing import Any
 
 import pandas as pd
 
+OUTCOMES = {
+    "accuracy": "Accuracy",
+    "margin": "Margin (nats)",
+    "logprob": "Log-probability (nats)",
+    "similarity": "Similarity",
+}
+
+
+def unit_of(outcome: str, per_token: bool) -> str:
+    """With a space before it, if the outcome has one."""
+    return f" nats{' per token' * per_token}" if outcome in ("margin", "logprob") else ""
+
 
 def number(value: float, digits: int = 2, signed: bool = False) -> str:
     """Never "-0.00"."""

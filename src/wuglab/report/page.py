@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 
 from wuglab import __version__
-from wuglab.analyses.verdicts import level
+from wuglab.analyses.verdicts import OLDER_INTERVALS, intervals_over, level
 from wuglab.csvs import write_rows
 from wuglab.report import methods, numbers, paper
 from wuglab.report.contents import Drawn
@@ -36,7 +36,9 @@ def render_page(results: Results, sections: Sequence[Drawn]) -> str:
         "sections": sections,
         "citations": methods.citations(results),
         "bibtex": paper.BIBTEX.replace("VERSION", version),
-        "level": level(results),
+        "level": level(results).removeprefix("the older "),
+        "intervals": intervals_over(results),
+        "older": OLDER_INTERVALS * results.has_older_intervals,
     }
     if results.is_sweep:
         taught = results.exposures[["category", "sentence"]] if results.has("exposures") else None
@@ -64,6 +66,7 @@ def notebook_view(results: Results) -> str:
         .get_template("notebook.html")
         .render(
             name=results.manifest["study"]["name"],
+            older=OLDER_INTERVALS * results.has_older_intervals,
             grids=main_grids(results),
             pictures={path.stem: path.read_bytes() for path in pictures if path.exists()},
         )

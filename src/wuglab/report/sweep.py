@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses.effects import OUTCOMES, main_effects
+from wuglab.analyses import generalisation, hypotheses_report, verdicts
+from wuglab.analyses.effects import main_effects
+from wuglab.analyses.factor_contrasts import CROSSED
 from wuglab.analyses.intrusion import damage
-from wuglab.analyses.verdicts import gains, level
+from wuglab.analyses.verdicts import intervals_over
 from wuglab.errors import first_few
+from wuglab.inference.verdict import YES
 from wuglab.report import drawing
-from wuglab.report.numbers import accuracy_cell, interval, number
+from wuglab.report.numbers import OUTCOMES, accuracy_cell, interval, number
 from wuglab.report.sections import Finding, Grid, Plot, Section, by_contrast
 from wuglab.results.format_1 import shareable
 from wuglab.results.stored import Results
@@ -36,19 +39,27 @@ def _shown(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def sweep_grids(results: Results) -> Iterator[Grid]:
-    caption = f"Accuracy, with {level(results)} intervals over seeds and items."
+    caption = f"Accuracy, with {intervals_over(results)}."
     judged = _shown(results.summary.dropna(subset="accuracy"))
+    if results.has("other_exposures"):
+        others = labelled(results.other_exposures.query("outcome == 'accuracy'"))
+        others = others.assign(
+            accuracy=others["mean"], ci_low=others["mean_low"], ci_high=others["mean_high"]
+        )
+        judged = pd.concat([judged, others.assign(condition="trained, other exposures")])
     yield by_contrast("accuracy", caption, judged, ["condition", "model"], accuracy_cell)
     if results.has("effects"):
         effects = _shown(main_effects(results))
-        caption = f"{OUTCOMES[effects['outcome'].iloc[0]]}, with {level(results)} intervals."
+        caption = f"{OUTCOMES[effects['outcome'].iloc[0]]}, with {intervals_over(results)}."
         keys = ["condition", "model", "by", "level"]
         yield by_contrast(
             "effects", caption, effects, keys, lambda r: interval(r.mean, r.ci_low, r.ci_high)
         )
+    if len(tests := _model_tests(results)):
+        yield hypotheses_report.tests_grid(results, tests)
     if results.has("correlations"):
         table = _shown(results.correlations.query("by == ''"))
-        caption = f"Spearman's correlation with people, with {level(results)} intervals."
+        caption = f"Spearman's correlation with people, with {intervals_over(results)}."
         keys = ["condition", "model", "group"]
         yield by_contrast(
             "correlations",
@@ -77,28 +88,60 @@ def sweep_section(results: Results) -> Section:
     return Section("The models", "", list(_findings(results)), plots, list(sweep_grids(results)))
 
 
-def _findings(results: Results) -> Iterator[Finding]:
+def _model_tests(results: Results) -> pd.DataFrame:
+    if not results.has("tests"):
+        return pd.DataFrame()
+    table = results.tests
+    return hypotheses_report.judged_tests(
+        results, table[table["by"].str.split(CROSSED).str[0] == "model"]
+    )
+
+
+def comparison_findings(results: Results) -> Iterator[Finding]:
+    tests = _model_tests(results)
+    for by, own in tests.groupby("by", sort=False) if len(tests) else ():
+        column = str(by).partition(CROSSED)[2]
+        question = (
+            f"Do the models differ in the effect of {column}?"
+            if column
+            else "Do the models differ?"
+        )
+        yield Finding(question, hypotheses_report.answer(results, own))
+
+
+def _learners(results: Results) -> Iterator[Finding]:
     trained = labelled(results.summary).query("condition == 'trained'").dropna(subset="accuracy")
-    if len(trained):
-        gained = (
-            labelled(gains(results, "trained", "untrained"))
-            .groupby("model", sort=False)["holds"]
-            .all()
+    if trained.empty or results.has_older_intervals:
+        return
+    claims = labelled(
+        results.comparisons.query(
+            "condition == 'trained' and baseline in ('untrained', @FREQUENCY)"
         )
-        answer = (
-            f"{gained.sum()} of {len(gained)} gain reliably over their untrained words in every "
-            "contrast."
+    )
+    gained = pd.Series(
+        {
+            model: (generalisation.by_contrast(results, verdicts.judged(results, own)) == YES).all()
+            for model, own in claims.groupby("model", sort=False)
+        }
+    )
+    answer = (
+        f"{gained.sum()} of {len(gained)} gain reliably over their untrained words in every "
+        "contrast, by more than frequency would give."
+    )
+    if not gained.all():
+        answer += f" The others' own reports say why not: {first_few(list(gained.index[~gained]))}."
+    means = trained.groupby("model")["accuracy"].mean().round(2)
+    if means.nunique() > 1:
+        answer += (
+            f" Mean trained accuracy runs from {number(means.min())} ({means.idxmin()}) to "
+            f"{number(means.max())} ({means.idxmax()})."
         )
-        if not gained.all():
-            answer += f" The others: {first_few(list(gained.index[~gained]))}."
-        means = trained.groupby("model")["accuracy"].mean()
-        if len(means) > 1:
-            answer += (
-                f" Mean trained accuracy runs from {number(means.min())} ({means.idxmin()}) to "
-                f"{number(means.max())} ({means.idxmax()}). That order is not a test: see the "
-                "intervals."
-            )
-        yield Finding("Which models learn the words?", answer)
+    yield Finding("Which models learn the words?", answer)
+
+
+def _findings(results: Results) -> Iterator[Finding]:
+    yield from _learners(results)
+    yield from comparison_findings(results)
     if warning := damage(results):
         yield Finding("Did training leave the models intact?", f"No. {warning}")
     if same := results.manifest.get("notes"):

@@ -2,38 +2,61 @@
 
 import io
 import shutil
+import textwrap
+from itertools import islice
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from wuglab.analyses import generalisation, hypotheses_report, people
 from wuglab.analyses.accuracy import accuracy_grid
 from wuglab.analyses.effects import effect_grids
 from wuglab.analyses.intrusion import damage
-from wuglab.analyses.people import correlation_grid
-from wuglab.report.sections import Grid
-from wuglab.report.sweep import sweep_grids
+from wuglab.analyses.other_exposures_report import trend_finding
+from wuglab.analyses.verdicts import OLDER_INTERVALS
+from wuglab.report.sections import Finding, Grid
+from wuglab.report.sweep import comparison_findings, sweep_grids
 from wuglab.results.stored import Results
 
 
 def main_grids(results: Results) -> list[Grid]:
     if results.is_sweep:
         return [grid for grid in sweep_grids(results) if grid.rows]
-    grids = [accuracy_grid(results), *effect_grids(results), correlation_grid(results)]
+    grids = [accuracy_grid(results), *effect_grids(results), people.correlation_grid(results)]
+    if results.has("tests"):
+        grids.append(hypotheses_report.tests_grid(results, hypotheses_report.main_tests(results)))
     return [grid for grid in grids if grid and grid.rows and not grid.folded]
 
 
+def main_findings(results: Results) -> list[Finding]:
+    """The first finding, and those on the user's own questions."""
+    if results.is_sweep:
+        return list(comparison_findings(results))
+    found = [*islice(generalisation.findings(results), 1), *hypotheses_report.findings(results)]
+    found += trend_finding(results) if results.manifest["path"] == "full" else ()
+    return [*found, people.finding(results)] if results.has("correlations") else found
+
+
 def headline(results: Results) -> str:
-    warning = [f"Warning: {text}" for text in filter(None, [damage(results)])]
-    return "\n\n".join([*map(to_text, main_grids(results)), *warning])
+    warnings = [damage(results), OLDER_INTERVALS * results.has_older_intervals]
+    answers = (f"{question} {answer}" for question, answer in main_findings(results))
+    paragraphs = [*answers, *(f"Warning: {text}" for text in warnings if text)]
+    width = min(shutil.get_terminal_size((160, 0)).columns, 100)
+    wrapped = (
+        textwrap.fill(_printable(text), width, break_on_hyphens=False) for text in paragraphs
+    )
+    return "\n\n".join([*map(to_text, main_grids(results)), *wrapped])
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
 
 
 def to_text(grid: Grid) -> str:
     """Columns that do not fit the terminal go on in a further table."""
-    cells = [
-        ["".join(filter(str.isprintable, c)) for c in row] for row in [grid.header, *grid.rows]
-    ]
+    cells = [list(map(_printable, row)) for row in [grid.header, *grid.rows]]
     widths = [max(map(cell_len, column)) + 2 for column in zip(*cells, strict=True)]
     room = shutil.get_terminal_size((160, 0)).columns - sum(widths[: grid.labels])
     across = max(1, (room + 2) // max(widths[grid.labels :]))

@@ -12,9 +12,9 @@ import pandas as pd
 import safetensors.numpy
 
 from wuglab import files
+from wuglab.inference.verdict import holm
 from wuglab.results import tables
 from wuglab.results.tables import Description
-from wuglab.statistics import holm
 
 VECTORS = "vectors.safetensors"
 SCORES = "scores.safetensors"
@@ -84,13 +84,13 @@ def join_tables(
             tables.join_tables(path, found) if found else tables.write_table(path, [], columns, {})
         )
         if name in families and own["rows"]:
-            corrected = _corrected(tables.read_table(path, own["columns"]), families[name])
-            own = tables.write_table(path, [corrected], columns, {})
+            table = corrected(tables.read_table(path, own["columns"]), families[name])
+            own = tables.write_table(path, [table], columns, {})
         described[name] = own | {"analysis": found[0][1]["analysis"] if found else None}
     return described
 
 
-def _corrected(table: pd.DataFrame, family: Sequence[str]) -> pd.DataFrame:
+def corrected(table: pd.DataFrame, family: Sequence[str]) -> pd.DataFrame:
     """Each p-value gets Holm's correction, within its family and across the contrasts."""
     tests = [c for c in table if (c == "p" or c.startswith("p_")) and not c.endswith("_holm")]
     groups = table.groupby(list(family) or (lambda _: 0))

@@ -33,7 +33,7 @@ def identity_of(study: Study, settings: Settings) -> dict[str, Any]:
         "contrasts": [contrast.name for contrast in study.contrasts],
         "stimuli_hash": study.digest,
         "exemplars_hash": digest(study.exemplars),
-        "ordinary_text_hash": digest(study.ordinary.sentences),
+        "ordinary_text_hash": digest(study.ordinary.sentences or study.ordinary.prompts),
         "init_file_hash": files.file_hash(start) if start.is_file() else None,
     }
 

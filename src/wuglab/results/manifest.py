@@ -9,7 +9,7 @@ from wuglab.errors import InputError
 from wuglab.results import format_1
 from wuglab.seeding import digest
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 NAME = "manifest.json"
 Manifest = dict[str, Any]
 

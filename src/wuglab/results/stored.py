@@ -14,7 +14,7 @@ from wuglab import files
 from wuglab.errors import InputError, suggest
 from wuglab.results import tables
 from wuglab.results.checkpoints import VECTORS
-from wuglab.results.manifest import Manifest, read_manifest
+from wuglab.results.manifest import FORMAT_VERSION, Manifest, read_manifest
 
 if TYPE_CHECKING:
     from wuglab.analyses.base import Analysis
@@ -118,6 +118,11 @@ class Results:
     @property
     def is_sweep(self) -> bool:
         return bool(self.manifest["kind"] == "sweep")
+
+    @property
+    def has_older_intervals(self) -> bool:
+        """Whether the folder is from before format 3, when each row counted as an item."""
+        return bool(self.manifest.get("format_version", FORMAT_VERSION) < 3)
 
     @property
     def failed(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from wuglab.models.network import Network, Past
 from wuglab.scoring.queries import Query, Target, by_length
-from wuglab.scoring.readings import FixedTargets, Reader, Reading, padded, target_scores
+from wuglab.scoring.readings import FixedTargets, Reader, Reading, padded, rivals_of, target_scores
 from wuglab.words import INPUT, OUTPUT
 
 
@@ -100,6 +100,8 @@ class _Rests:
         self._columns, self._filled = padded(columns, device)
         self._tokens, _ = padded([[target.token for target in ts] for ts in own], device)
         self._cells, _ = padded([[target.cell for target in ts] for ts in own], device)
+        # All of a query's targets have the same rivals.
+        self._rivals = rivals_of([cut.query.targets[0] for cut in batch], device)[:, None]
         self._rows_per_run = int(self._owners.bincount().max())
 
     def shares(self, owners: Tensor, words: int) -> Iterator[Tensor]:
@@ -116,7 +118,8 @@ class _Rests:
         states = found.new_zeros(*filled.shape, found.shape[1]).index_put((filled,), found)
         totals = found.new_zeros(filled.shape).index_put((filled,), head.logsumexp(found))
         outputs = vectors[run_of, :, OUTPUT]
-        values = target_scores(head, states, totals, self._tokens[query_of], outputs, bias)
+        rivals = self._rivals[query_of].expand(-1, filled.shape[1], -1)
+        values = target_scores(head, states, totals, self._tokens[query_of], rivals, outputs, bias)
         return Reading(run_of[rows], self._cells[query_of][filled], values[filled])
 
     def _states(

@@ -16,6 +16,7 @@ class Target(NamedTuple):
     position: int
     token: int  # The k-th novel word is `~k`, here and in `Query.ids`.
     cell: int  # Which sum the log-probability is added to.
+    rivals: tuple[int, ...] = ()  # The novel words in its softmax, unless all are.
 
 
 class Query(NamedTuple):
@@ -78,11 +79,12 @@ def randomly_masked(
 
 
 def merged(queries: Iterable[Query]) -> list[Query]:
-    """One query for each owner's distinct input."""
-    targets: dict[Query, list[Target]] = {}
-    for query in queries:
-        targets.setdefault(query._replace(targets=()), []).extend(query.targets)
-    return [query._replace(targets=tuple(own)) for query, own in targets.items() if own]
+    """One query for each owner's distinct input and rivals."""
+    targets: dict[tuple[Query, tuple[int, ...]], list[Target]] = {}
+    for query in (query for query in queries if query.targets):
+        key = (query._replace(targets=()), query.targets[0].rivals)
+        targets.setdefault(key, []).extend(query.targets)
+    return [query._replace(targets=tuple(own)) for (query, _), own in targets.items()]
 
 
 def by_length(lengths: Sequence[int], most_rows: int, copies: int = 1) -> Iterator[slice]:

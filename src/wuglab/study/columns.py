@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from wuglab.errors import InputError, suggest
-from wuglab.study.design import Item, Study, grouped
+from wuglab.study.design import Contrast, Item, Study, grouped
 from wuglab.study.tables.values import numbers_in
 
 EXPOSURE = "exposure_"
 # The item tables' columns. `learner` and `similarity` are ours only in a study that fills them.
 _OURS = frozenset(
     "model contrast revision condition seed item category sentence bad margin correct accuracy "
-    "logprob logprob_other n_tokens".split()
+    "logprob logprob_other n_tokens as_frequent".split()
 )
 
 
@@ -34,6 +35,30 @@ def typed_column(cells: Sequence[str], whole_column: Sequence[str]) -> pd.Series
         return pd.Series(cells, dtype=object).astype("category")
     whole = all(isinstance(number, int) for number in numbers.values())
     return pd.Series([numbers.get(cell) for cell in cells], dtype="Int64" if whole else "float64")
+
+
+def exposures_by_row(contrast: Contrast) -> tuple[list[list[Item]], np.ndarray]:
+    """In a study without learners: sets of exposures, and the place of each test row's. They are
+    those of its category's word, or else those of the words that it names."""
+    exposures = contrast.split("train")
+    by_category = grouped(exposures, "category")
+    by_word: dict[str, list[Item]] = {}
+    for item in exposures:
+        for word in contrast.words_in(item):
+            by_word.setdefault(word, []).append(item)
+    places: dict[str | frozenset[str], int] = {}
+    lessons: list[list[Item]] = []
+    place_of = []
+    for item in contrast.split("test"):
+        has_word = item.category and item.category in contrast.word_of
+        key = item.category if has_word else contrast.words_of_good(item)
+        if key not in places:
+            places[key] = len(lessons)
+            named = {} if isinstance(key, str) else {i.number: i for w in key for i in by_word[w]}
+            own = [named[number] for number in sorted(named)]
+            lessons.append(own or by_category.get(item.category, exposures))
+        place_of.append(places[key])
+    return lessons, np.array(place_of, int)
 
 
 class OwnColumns:
@@ -89,12 +114,14 @@ class OwnColumns:
 
     def _all_listed(self, name: str) -> list[str]:
         """So that a column has one type in every contrast."""
-        by = "learner" if self._study.settings.learners else "category"
-        return [
-            _listed(group, name)
-            for contrast in self._study.contrasts
-            for group in grouped(contrast.split("train"), by).values()
-        ]
+        return [_listed(lesson, name) for lesson in self._lessons]
+
+    @cached_property
+    def _lessons(self) -> list[list[Item]]:
+        contrasts = self._study.contrasts
+        if self._study.settings.learners:
+            return [own for c in contrasts for own in grouped(c.split("train"), "learner").values()]
+        return [lesson for contrast in contrasts for lesson in exposures_by_row(contrast)[0]]
 
     def is_filled(self, name: str) -> bool:
         """Whether some score has a value in the results' column of this name."""
@@ -107,7 +134,7 @@ class OwnColumns:
         return any(item.extra[typed] not in ("", "NA") for item in tests)
 
     def factor(self, typed: str, setting: str) -> str:
-        """The name in the results of a column that `by` or `human` names. One that only the
+        """The name in the results of a column that a setting names. One that only the
         exposures fill is theirs."""
         exposures = [EXPOSURE + name for name in self._of_exposures]
         column = find_column(typed, [*self._typed, *exposures, "category", "learner"], setting)

@@ -1,7 +1,7 @@
 """The parts of a study, once read."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -14,6 +14,7 @@ from wuglab.study.settings import Settings
 # An unpaired sentence gets a log-probability alone, and a probe a known word's similarity.
 Kind = Literal["exposure", "choice", "pair", "unpaired", "probe"]
 NAMELESS = "word"  # The novel word of a blank whose row has no category.
+HANDFUL = 4  # Up to this many words, or categories, are taken for one designed set.
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Contrast:
     words: tuple[str, ...]  # The categories' own words, in their order, and then the others.
     items: tuple[Item, ...] = ()
     learner: str = ""
+    groups: tuple[tuple[str, ...], ...] = ()  # The words that are learned together, unless all are.
 
     def split(self, name: str) -> list[Item]:
         return self._splits.get(name, [])
@@ -91,6 +93,25 @@ class Contrast:
     @cached_property
     def _places(self) -> dict[str, int]:
         return {word.casefold(): place for place, word in enumerate(self.words)}
+
+    def words_in(self, item: Item) -> frozenset[str]:
+        """The novel words that a row's score depends on."""
+        if item.kind == "probe":
+            return frozenset(self.words[:1] and [self.word_of.get(item.category, self.words[0])])
+        named = (self.words[self._places[name]] for name in item.names if name in self._places)
+        categories = self.categories if item.is_choice else [item.category] * (BLANK in item.slots)
+        return frozenset([*named, *(self.word_of[c] for c in categories if c in self.word_of)])
+
+    def words_of_good(self, item: Item) -> frozenset[str]:
+        """Those of a pair's good sentence, or of any other row."""
+        return self.words_in(replace(item, bad="") if item.bad else item)
+
+    @cached_property
+    def softmaxes(self) -> tuple[tuple[int, ...], ...]:
+        """The places of each group's words, if unrelated words are kept out of each other's scores.
+        A handful share one softmax, as they would in a stock model. Dozens would crowd it."""
+        groups = self.groups if len(self.words) > HANDFUL else ()
+        return tuple(tuple(self._places[word.casefold()] for word in group) for group in groups)
 
     def category_of(self, word: str) -> str:
         return next((c for c, own in self.word_of.items() if own == word), "")
@@ -123,6 +144,7 @@ class OrdinaryText(NamedTuple):
 
     description: str
     sentences: tuple[str, ...]
+    prompts: tuple[str, ...] = ()  # If there are no sentences, the model writes on after these.
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,13 @@
 """What wuglab knows about English words."""
 
+import re
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 
-from wuglab.study.markup import words_of
+from wuglab.study.markup import parse, words_of
+
+LEXICON = Path(__file__).parent / "data" / "english-lexicon.csv"
 
 FUNCTION_WORDS = frozenset(
     """
@@ -47,3 +52,21 @@ def is_english(language: str | None, sentences: Sequence[str]) -> bool:
     if language:
         return language_code(language) == "en"
     return 3 * sum(not _TELLING.isdisjoint(words_of(s)) for s in sentences) >= len(sentences)
+
+
+def is_made_of_english_words(sentences: Sequence[str]) -> bool:
+    """Whether four in five words are English. That can be told from a few words, where telling
+    English from every other language cannot. An unknown word with a capital may be a name."""
+    text = " ".join(piece for sentence in sentences for piece in parse(sentence).pieces)
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b", "", text))
+    known = [word.casefold() in _known_words() for word in words]
+    names = sum(
+        word.istitle() and word.isascii() and not k for word, k in zip(words, known, strict=True)
+    )
+    return sum(known) >= 0.8 * (len(words) - min(names, len(sentences)))
+
+
+@cache
+def _known_words() -> frozenset[str]:
+    rows = LEXICON.read_text("utf-8").splitlines()
+    return FUNCTION_WORDS | {row.split(",")[1] for row in rows}

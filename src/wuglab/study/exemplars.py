@@ -7,11 +7,11 @@ from pathlib import Path
 
 from wuglab.errors import InputError, Place, Problem, any_fatal, first_few, note
 from wuglab.study.design import Exemplar
+from wuglab.study.english import LEXICON
 from wuglab.study.tables.layout import Layout
 from wuglab.study.tables.reading import read_table
 from wuglab.study.tables.values import MISSING, without_missing
 
-LEXICON = Path(__file__).parent / "data" / "english-lexicon.csv"
 _LAYOUT = Layout((("category",), ("word",)), ("lemma", "rank"))
 _RANK = re.compile(r"\d+(\.0)?|\d(\.\d+)?[eE]\+?\d+")  # R writes 100000 as 1e+05.
 _LEXICON_NAMES = {name: name for name in ("noun", "verb", "adj", "adverb")}

@@ -1,42 +1,80 @@
-"""The ordinary text in which the novel words' intrusion is measured."""
+"""The ordinary text in which the novel words' intrusion is measured.
 
+It decides how far words are trained. So it follows from the rows that they are learned from, and
+never from test rows or from whether `language` was typed.
+"""
+
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from wuglab import files
-from wuglab.errors import InputError, Problem, note
+from wuglab.errors import InputError, Problem
 from wuglab.study.design import OrdinaryText
-from wuglab.study.english import language_code
-from wuglab.study.markup import tidy
+from wuglab.study.english import is_made_of_english_words
+from wuglab.study.markup import parse, tidy
 from wuglab.study.settings import Settings
 from wuglab.study.tables.layout import MAX_MB
 
 _SHIPPED = Path(__file__).parent / "data" / "ordinary-text.tsv"  # Model-written.
+_LANGUAGES = {
+    "en": "English",
+    "fr": "French",
+    "de": "German",
+    "es": "Spanish",
+    "it": "Italian",
+    "pt": "Portuguese",
+    "nl": "Dutch",
+    "ru": "Russian",
+    "zh": "Chinese",
+    "ja": "Japanese",
+}
 _MOST_SENTENCES = 500
+_SURE = 0.5  # A less probable guess at the language is not acted on.
 
 
 @cache
-def _shipped() -> dict[str, list[str]]:
-    by_language: dict[str, list[str]] = {}
-    for line in _SHIPPED.read_text("utf-8").splitlines()[1:]:
-        language, sentence = line.split("\t")
-        by_language.setdefault(language, []).append(sentence)
-    return by_language
+def shipped_text(language: str) -> OrdinaryText:
+    rows = (line.split("\t") for line in _SHIPPED.read_text("utf-8").splitlines())
+    sentences = tuple(sentence for code, sentence in rows if code == language)
+    described = f"{len(sentences)} model-written sentences in {_LANGUAGES[language]}"
+    return OrdinaryText(described, sentences)
 
 
-def ordinary_text(settings: Settings, problems: list[Problem]) -> OrdinaryText:
-    if settings.ordinary_text:
-        path = files.user_path(settings.ordinary_text)
-        lines = files.read_text(path, MAX_MB, settings.encoding, problems).split("\n")
-        sentences = tuple(filter(None, map(tidy, lines)))[:_MOST_SENTENCES]
-        if not sentences:
-            raise InputError(f"{path}: holds no text. Write one ordinary sentence to a line.")
-        return OrdinaryText(f"{len(sentences)} sentences of {path.name}", sentences)
-    language = language_code(settings.language or "en")
-    if language not in _shipped():
-        text = f"wuglab has no ordinary text in '{language}', so intrusion is measured in English."
-        problems.append(note(f"{text} To measure it in your language, set ordinary_text."))
-        language = "en"
-    sentences = tuple(_shipped()[language])
-    named = "English" if language == "en" else f"'{language}'"
-    return OrdinaryText(f"{len(sentences)} model-written sentences in {named}", sentences)
+def ordinary_text(
+    settings: Settings, learned_from: Sequence[str], problems: list[Problem]
+) -> OrdinaryText:
+    """The user's own file, or else text like the sentences that the words are learned from."""
+    if not settings.ordinary_text:
+        return text_like(learned_from)
+    path = files.user_path(settings.ordinary_text)
+    lines = files.read_text(path, MAX_MB, settings.encoding, problems).split("\n")
+    sentences = tuple(filter(None, map(tidy, lines)))[:_MOST_SENTENCES]
+    if not sentences:
+        raise InputError(f"{path}: holds no text. Write one ordinary sentence to a line.")
+    return OrdinaryText(f"{len(sentences)} sentences of {path.name}", sentences)
+
+
+def text_like(sentences: Sequence[str]) -> OrdinaryText:
+    """In a language that we ship none for, or cannot tell, the model will write it."""
+    distinct = sorted(set(filter(None, sentences)))
+    distinct = distinct[:: len(distinct) // _MOST_SENTENCES + 1]
+    if is_made_of_english_words(distinct):
+        return shipped_text("en")
+    language, probability = _identifier().classify(" ".join(_known_text(distinct)))
+    if language in _LANGUAGES and probability > _SURE:
+        return shipped_text(language)
+    described = "sentences that the model wrote to follow the study's own, in their language"
+    return OrdinaryText(described, (), prompts=tuple(distinct))
+
+
+def _known_text(sentences: Sequence[str]) -> list[str]:
+    return [piece for sentence in sentences for piece in parse(sentence).pieces]
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from wuglab.errors import NOWHERE, Place, Problem, raise_fatal, suggest
+from wuglab.errors import NOWHERE, Place, Problem, note, raise_fatal, suggest
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Amount = Annotated[float, Field(ge=0)]
@@ -19,6 +19,11 @@ RateUnit = Literal["spread", "absolute"]
 
 PATHS = ("exemplars", "init_file", "ordinary_text")
 MODEL_SETTINGS = ("model", "revision", "device", "dtype")
+# Studies that were written for format 1 or 2 may hold these, and still open.
+_RETIRED = {
+    "resamples": "intervals need no bootstrap",
+    "random_plane": "the random plane is always matched in length",
+}
 
 
 class Settings(BaseModel):
@@ -48,6 +53,7 @@ class Settings(BaseModel):
     probe: str | None = None
     human: str | None = None
     by: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()
 
     # The start
     seeds: Count | None = None
@@ -81,7 +87,6 @@ class Settings(BaseModel):
     per_token: bool = False
     ties: Literal["chance", "wrong"] = "chance"
     confidence: float = Field(default=0.95, gt=0.5, lt=1)
-    resamples: int = Field(default=2000, ge=100, le=100_000)
 
     # Other conditions, and analyses
     in_context: bool = False
@@ -96,13 +101,15 @@ class Settings(BaseModel):
     paper_only: bool = False
     controls: bool | None = None
     null_draws: Count | None = None
-    random_plane: Literal["matched", "projected"] = "matched"
     robustness: bool | None = None
-    exposure_sets: Count = 100
-    exposure_seeds: Count = 3
+    exposure_sets: Count | None = None
+    exposure_seeds: Count | None = None
+    exposure_counts: tuple[Count, ...] | None = None
     layers: bool = False
 
-    @field_validator("rates", "contrasts", "init_words", "by", mode="before")
+    @field_validator(
+        "rates", "contrasts", "init_words", "by", "units", "exposure_counts", mode="before"
+    )
     @classmethod
     def _as_list(cls, value: Any, info: Any) -> Any:
         if value is None:
@@ -114,10 +121,10 @@ class Settings(BaseModel):
             return ["-".join(map(str, v)) if isinstance(v, list | tuple) else v for v in values]
         return [part.strip() for part in value.split(",")] if isinstance(value, str) else values
 
-    @field_validator("rates")
+    @field_validator("rates", "exposure_counts")
     @classmethod
-    def _ascending(cls, rates: tuple[float, ...] | None) -> tuple[float, ...] | None:
-        return rates and tuple(sorted(set(rates)))
+    def _ascending(cls, values: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        return values and tuple(sorted(set(values)))
 
     def shareable(self) -> dict[str, Any]:
         """As JSON, with each file's name in place of its path."""
@@ -144,6 +151,14 @@ class Resolved(Settings):
     controls: bool
     null_draws: Count
     robustness: bool
+    exposure_sets: Count
+    exposure_seeds: Count
+    exposure_counts: tuple[Count, ...]
+    counterbalanced: bool  # Whether the words' starts are drawn alike, and may be exchanged.
+
+    @property
+    def random_starts(self) -> bool:
+        return self.init_noise > 0 or self.loss == "authors"
 
     @property
     def seed_numbers(self) -> tuple[int, ...]:
@@ -155,8 +170,11 @@ def parse_settings(
 ) -> Settings:
     """Validate settings. `also` names keys that the caller handles, for the suggestions."""
     problems = []
+    if values.get("random_plane", "matched") != "matched":
+        text = "random_plane is gone: the random plane is always matched in length. Take it out."
+        problems.append(Problem(where, text))
     try:
-        settings = Settings(**values)
+        settings = Settings(**{key: value for key, value in values.items() if key not in _RETIRED})
     except ValidationError as error:
         for found in error.errors():
             key = str(found["loc"][0])
@@ -171,3 +189,7 @@ def parse_settings(
             problems.append(Problem(where, text))
     raise_fatal(problems)
     return settings
+
+
+def retired_notes(values: Mapping[str, Any]) -> list[Problem]:
+    return [note(f"{key} has no effect: {why}.") for key, why in _RETIRED.items() if key in values]

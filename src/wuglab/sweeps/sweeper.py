@@ -9,20 +9,24 @@ from typing import Any
 import pandas as pd
 
 from wuglab import files
+from wuglab.analyses.hypotheses import Hypotheses
 from wuglab.errors import InputError, raise_fatal
 from wuglab.models import hub
 from wuglab.models.spec import ModelSpec
 from wuglab.progress import Progress
 from wuglab.report.publish import publish
 from wuglab.results import tables
+from wuglab.results.checkpoints import corrected
 from wuglab.results.folder import claimed, set_aside
 from wuglab.results.identity import identity_of, study_record
 from wuglab.results.manifest import write_manifest
 from wuglab.results.stored import Results
 from wuglab.runner import Request
 from wuglab.seeding import digest
+from wuglab.study.design import Study
 from wuglab.study.loading import DEFAULT_STUDY, Source, load_study
 from wuglab.study.versions import model_versions
+from wuglab.sweeps.between_models import model_tests
 from wuglab.sweeps.local import run_locally
 from wuglab.sweeps.members import Member, completed, equal_weights, members_of
 from wuglab.sweeps.slurm import Cluster, memory_for, run_on_slurm
@@ -94,15 +98,27 @@ def sweep(
         manifest |= {"runs": [record for record, _ in checked], "notes": list(equal_weights(runs))}
         for text in manifest["notes"]:
             progress.say(f"Note: {text}")
-        manifest |= {"tables": dict(_joined(folder, [results for _, results in runs])), "files": {}}
+        manifest |= {
+            "tables": dict(_joined(folder, read, [results for _, results in runs])),
+            "files": {},
+        }
         publish(Results(folder, manifest), progress)
         return Results(folder, write_manifest(folder, manifest, complete=True))
 
 
-def _joined(folder: Path, runs: Sequence[Results]) -> Iterator[tuple[str, tables.Description]]:
+def _joined(
+    folder: Path, study: Study, runs: Sequence[Results]
+) -> Iterator[tuple[str, tables.Description]]:
+    """Each table of the runs, end to end. `tests` also gets the tests between the models."""
     for name in runs[0].manifest["tables"]:
         sources = [(run.path / f"{name}.csv", run.manifest["tables"][name]) for run in runs]
-        yield name, tables.join_tables(folder / f"{name}.csv", sources)
+        path = folder / f"{name}.csv"
+        if name == "tests" and runs[1:]:
+            between = corrected(model_tests(study, runs), ["family"])
+            frames = [*(run.tests for run in runs), between]
+            yield name, tables.write_table(path, frames, Hypotheses.columns[name].split(), {})
+        else:
+            yield name, tables.join_tables(path, sources)
 
 
 @dataclass(frozen=True)

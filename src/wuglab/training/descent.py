@@ -21,6 +21,13 @@ class Optimiser:
     weight_decay: float = 0.0
 
 
+class WordStates(NamedTuple):
+    """Each is [runs, words]."""
+
+    loss: Tensor  # At the word's own places.
+    limit: Tensor  # The place in the guard's `LIMITS` of the one that has stopped it, or else -1.
+
+
 class Step(NamedTuple):
     """The runs that took this step. Step 0 is the start."""
 
@@ -29,6 +36,7 @@ class Step(NamedTuple):
     vectors: Tensor
     loss: Tensor
     is_last: Tensor
+    words: WordStates | None = None
 
 
 class _Adam:
@@ -58,7 +66,13 @@ def descend(
     ceilings = guard.ceilings(start) if guard else start
     excess = guard.excess(vectors, fit.confidence, ceilings) if guard else start.new_zeros(0)
     adam = _Adam(start) if optimiser.name == "adam" else None
-    yield Step(0, runs, vectors, fit.loss.clone(), torch.zeros_like(moving[:, 0]))
+    limit = torch.full_like(moving, -1, dtype=torch.long)
+
+    def taken(number: int, is_last: Tensor) -> Step:
+        words = WordStates(-fit.confidence[runs], limit[runs])
+        return Step(number, runs, vectors[runs], fit.loss[runs], is_last, words)
+
+    yield taken(0, torch.zeros_like(moving[:, 0]))
 
     def refit(some: Tensor, step: int) -> None:
         for whole, part in zip(fit, objective(vectors[some], some, step), strict=True):
@@ -80,21 +94,22 @@ def descend(
         if guard:
             stopping = moving & (excess > 0).any(-1)
             if stopping.any():
-                kept = _share_within_limits(earlier, excess).where(stopping, 1)
-                vectors = before.lerp(vectors, kept[:, :, None, None])
+                kept, reached = _share_within_limits(earlier, excess).min(-1)
+                limit = reached.where(stopping, limit)
+                vectors = before.lerp(vectors, kept.where(stopping, 1)[:, :, None, None])
                 refit(stopping.any(1).nonzero()[:, 0], step)
                 moving &= ~stopping
         is_last = ~moving[runs].any(1) | (step == optimiser.steps)
-        yield Step(step, runs, vectors[runs], fit.loss[runs], is_last)
+        yield taken(step, is_last)
         if not len(runs := runs[~is_last]):
             break
 
 
 def _share_within_limits(before: Tensor, after: Tensor) -> Tensor:
-    """A word's last step is shortened to end at the limit. Were it taken whole, rounding could
+    """A word's last step is shortened to end at the first limit. Were it whole, rounding could
     decide between two steps, and move the scores by far more than rounding."""
     share = (before / (before - after)).where(before < 0, 0)
-    return share.where(after > 0, 1).amin(-1)
+    return share.where(after > 0, 1)
 
 
 def _require_finite(fit: Fit, step: int) -> None:

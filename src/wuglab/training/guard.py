@@ -9,6 +9,8 @@ from torch import Tensor
 from wuglab.scoring.intrusion import OrdinaryStates
 from wuglab.words import OUTPUT
 
+LIMITS = ("probability", "intrusion")  # In the order of `Guard.excess`.
+
 
 @dataclass(frozen=True)
 class Guard:
@@ -17,7 +19,8 @@ class Guard:
 
     ordinary: OrdinaryStates
     stop_probability: float
-    intrusion_limit: float  # For all the words together.
+    intrusion_limit: float  # For the words that are learned together.
+    budget: float = 1.0  # A multiple of what the words may take.
 
     def level(self, change: Tensor) -> Tensor:
         """Of a change to vectors [runs, words, sides, dim]."""
@@ -28,8 +31,9 @@ class Guard:
     def ceilings(self, start: Tensor) -> Tensor:
         """[runs, words]: the log of the share that each word may take. In a tiny vocabulary even
         a start exceeds the limit, so a word may always double what it began with."""
-        share = math.log(self.intrusion_limit / start.shape[1])
-        return (self.ordinary.log_shares(start[:, :, OUTPUT]) + math.log(2)).clamp(min=share)
+        share = math.log(self.budget * self.intrusion_limit / start.shape[1])
+        grown = self.ordinary.log_shares(start[:, :, OUTPUT]) + math.log1p(self.budget)
+        return grown.clamp(min=share)
 
     def excess(self, vectors: Tensor, confidence: Tensor, ceilings: Tensor) -> Tensor:
         """[runs, words, 2]: how far each word is past each of the two limits, in logs. Both grow

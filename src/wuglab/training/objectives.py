@@ -8,7 +8,7 @@ from torch import Tensor
 
 from wuglab.scoring import full_path
 from wuglab.scoring.builder import QueryBuilder
-from wuglab.scoring.queries import Query, Target, randomly_masked
+from wuglab.scoring.queries import Query, randomly_masked
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer, Sums
 from wuglab.scoring.testing import Sheet
@@ -36,7 +36,7 @@ def cross_entropy(
 
     def by_word(query: Query, owner: int) -> Query:
         """One cell for each novel word, and a last one for all the known tokens."""
-        targets = (Target(p, i, ~i if i < 0 else words) for p, i, _ in query.targets)
+        targets = (t._replace(cell=~t.token if t.token < 0 else words) for t in query.targets)
         return Query(query.ids, tuple(targets), owner)
 
     queries = [

@@ -10,7 +10,6 @@ from torch import Tensor
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer
 from wuglab.scoring.testing import Sheet, Test
-from wuglab.statistics import category_weights
 from wuglab.study.design import Item
 from wuglab.training.descent import Step
 
@@ -49,12 +48,21 @@ class DevScore:
         return (values * self._weights[owners.cpu().numpy()]).sum(-1).round(7)
 
 
+def _category_weights(strata: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Item weights that make accuracy the mean over categories. `used` is [..., items]."""
+    weights = np.zeros(used.shape)
+    for stratum in np.unique(strata):
+        own = used[..., strata == stratum]
+        weights[..., strata == stratum] = own / np.maximum(own.sum(-1, keepdims=True), 1)
+    return weights / np.maximum(weights.sum(-1, keepdims=True), 1)
+
+
 def _weights(items: Sequence[Item], used: np.ndarray) -> np.ndarray:
     if items[0].kind == "unpaired":
         bad = np.array([item.unacceptable for item in items])
-        return 2 * category_weights(bad, used) * np.where(bad, -1, 1)
+        return 2 * _category_weights(bad, used) * np.where(bad, -1, 1)
     strata = np.unique([item.category for item in items], return_inverse=True)[1]
-    weights = category_weights(strata, used)
+    weights = _category_weights(strata, used)
     # With a category used up, selection would favour the others, so nothing is selected.
     complete = np.all([used[..., strata == s].any(-1) for s in np.unique(strata)], 0)
     return weights * complete[..., None]

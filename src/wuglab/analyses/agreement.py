@@ -1,0 +1,104 @@
+"""How well one condition's outcomes agree with people's ratings."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from wuglab.experiment.estimator import Estimand
+from wuglab.inference.correlation import length_basis, of_independent_points, terms_of
+from wuglab.inference.units import group_means, numbered, one_for_each
+from wuglab.inference.verdict import SMALLEST, settling
+
+if TYPE_CHECKING:
+    from wuglab.experiment.sample import Sample
+
+WITHIN = "mean within learners"
+_FEWEST = 3
+_RENAMED = {"spearman": "beyond", "ci_low": "beyond_low", "ci_high": "beyond_high"}
+
+
+class Agreement:
+    """`rated` has each score's `human` rating, and the `learner` and `item` that it is of. Those
+    two make a *point*."""
+
+    def __init__(self, sample: "Sample", condition: str, outcome: str, rated: pd.DataFrame) -> None:
+        self._sample, self._rated, self._runs = sample, rated, sample.runs(condition)
+        self._values = sample.values(condition, outcome).astype(np.float64)
+        self._usable = rated["human"].notna().to_numpy() & ~np.isnan(self._values[0])
+        self._points = numbered(rated["learner"], rated["item"])
+        self._ratings = rated["human"].to_numpy()
+        words = [len(i.sentence.split()) - len(i.bad.split()) for i in sample.items]
+        lengths = np.c_[sample.lengths(outcome), np.array(words)[sample.item_of]]
+        # Where as many tokens are scored in every item, length has no hold on the outcome.
+        self._lengths = lengths * (outcome != "similarity" and np.ptp(lengths[self._usable, 0]) > 0)
+
+    def points(self) -> pd.DataFrame:
+        scores = self._rated.assign(value=self._values.mean(0).round(6))[self._usable]
+        return scores.groupby(["learner", "item"], sort=False).mean().reset_index()
+
+    def rows(self, group: str, where: np.ndarray, is_whole: bool) -> Iterator[dict[str, Any]]:
+        """Over all the points, and within the learners that have enough of their own. For the
+        whole study, also each such learner's."""
+        scores = np.flatnonzero(where & self._usable)
+        if (count := self._count(scores)) < _FEWEST:
+            return
+        yield {"group": group, "n": count} | self._judged([scores])
+        by_learner = self._rated.iloc[scores].groupby("learner", sort=False).indices
+        own = {name: scores[places] for name, places in by_learner.items() if name}
+        own = {name: some for name, some in own.items() if self._count(some) >= _FEWEST}
+        if len(own) < 2:
+            return
+        each = {name: self._rho(some) for name, some in own.items()}
+        if defined := [own[name] for name, rho in each.items() if not np.isnan(rho)]:
+            name = WITHIN if is_whole else f"{group}, {WITHIN}"
+            yield {"group": name, "n": len(defined)} | self._judged(defined)
+        for name, rho in each.items() if is_whole else ():
+            count = self._count(own[name])
+            _, low, high = of_independent_points(rho, count, self._sample.settings.confidence)
+            limits = {} if np.isnan(rho) else {"ci_low": low, "ci_high": high}
+            yield {"group": name, "by": "learner", "spearman": rho, "n": count, **limits}
+
+    def _count(self, scores: np.ndarray) -> int:
+        return len(np.unique(self._points[scores]))
+
+    def _terms(self, scores: np.ndarray, beyond_length: bool = False) -> Any:
+        points, ones = numbered(self._points[scores]), np.ones(len(scores))
+        basis = None
+        if beyond_length:
+            lengths = [group_means(points, column, ones) for column in self._lengths[scores].T]
+            basis = length_basis(np.array(lengths).T)
+        return terms_of(
+            points, one_for_each(points, self._ratings[scores]), self._values[:, scores], basis
+        )
+
+    def _rho(self, scores: np.ndarray) -> float:
+        terms = self._terms(scores)
+        return (
+            np.nan
+            if terms is None
+            else float(np.clip(terms.products.mean(0) @ terms.weights, -1, 1))
+        )
+
+    def _judged(self, parts: Sequence[np.ndarray]) -> dict[str, Any]:
+        """The mean of the correlations within each part of the scores, also beyond length."""
+        plain = self._mean(parts, beyond_length=False)
+        beyond = self._mean(parts, beyond_length=True) if self._lengths.any() else plain
+        raw = {key: plain[key] for key in _RENAMED if key in plain}
+        return raw | {_RENAMED.get(key, key): value for key, value in beyond.items()}
+
+    def _mean(self, parts: Sequence[np.ndarray], beyond_length: bool) -> dict[str, Any]:
+        products, squares = np.full((2, *self._values.shape), np.nan)
+        weights = np.zeros(products.shape[1])
+        for scores in parts:
+            if terms := self._terms(scores, beyond_length):
+                products[:, scores], squares[:, scores], weights[scores] = terms
+        if not weights.any():
+            return {}
+        sample, strata = self._sample, np.zeros(len(weights), int)
+        estimand = Estimand(sample.estimator, np.flatnonzero(weights), strata, weights=weights)
+        rho, low, high = np.clip(estimand.ratio(products, squares, self._runs), -1, 1)
+        mean = estimand.estimate(products, runs=self._runs)
+        found = {"spearman": rho, "ci_low": low, "ci_high": high, "p_beyond": mean.p()}
+        return found | settling(mean, SMALLEST["spearman"], sample.contrasts, either_way=False)

@@ -1,0 +1,158 @@
+"""Cells of one contrast whose words are made and scored together."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+import torch
+
+from wuglab.conditions.base import Condition
+from wuglab.errors import InputError, suggest
+from wuglab.experiment.cell import Cell, Setup
+from wuglab.plane.exemplars import Exemplars
+from wuglab.progress import Advance
+from wuglab.scoring.baselines import Baselines
+from wuglab.scoring.frequency import Frequencies
+from wuglab.scoring.outcomes import Outcome
+from wuglab.scoring.testing import Test
+from wuglab.study.design import Contrast
+from wuglab.study.groups import with_groups
+from wuglab.words import Line, Words
+
+
+class Cohort:
+    def __init__(
+        self,
+        setup: Setup,
+        contrasts: Sequence[Contrast],
+        pool: Exemplars | None,
+        conditions: Mapping[str, Condition],
+        probed: Collection[str] = ("",),
+    ) -> None:
+        """`probed` names the learners that are also trained under other budgets."""
+        self.setup, self.conditions, self._probed = setup, conditions, probed
+        # A protocol that is spelled out runs as it is given, with all its words in one softmax.
+        contrasts = list(map(with_groups, contrasts)) if setup.settings.guard else contrasts
+        self.cells = [Cell(contrast, pool, self) for contrast in contrasts]
+        self._words: dict[str, dict[Cell, Words] | None] = {}
+        self._outcomes: dict[str, dict[Cell, Outcome]] = {}
+        self._testers: dict[object, Test] = {}
+        self._baselines: dict[object, Baselines] = {}
+        self._frequencies: dict[object, Frequencies] = {}
+
+    def release(self) -> None:
+        """Cells and their cohort hold each other, so their arrays would wait for the collector."""
+        for held in (self.cells, self._words, self._outcomes, self._testers):
+            held.clear()
+
+    def words(self, name: str) -> dict[Cell, Words]:
+        if name not in self.conditions:
+            raise InputError(
+                f"this run has no condition '{name}'. {suggest(name, self.conditions)}"
+            )
+        if name not in self._words:
+            self._words[name] = None
+            condition = self.conditions[name]
+            cells = _parts(self.cells) if condition.by_group else self.cells
+            found = condition.words_for(cells)
+            try:
+                words = [cell.as_words(own) for cell, own in zip(cells, found, strict=True)]
+                self._words[name] = _with_wholes(cells, words)
+            except InputError as error:
+                raise InputError(f"the condition '{name}': {error}") from None
+        if (made := self._words[name]) is None:
+            raise InputError(f"the condition '{name}' asks for its own words.")
+        return made
+
+    def at_other_budgets(self, name: str) -> dict[float, dict[Cell, Words]]:
+        cells = [cell for cell in self.cells if cell.learner in self._probed]
+        found = self.conditions[name].at_other_budgets(_parts(cells)) if cells else {}
+        made = {budget: _with_wholes(_parts(cells), words) for budget, words in found.items()}
+        return {budget: {cell: own[cell] for cell in cells} for budget, own in made.items()}
+
+    def baselines(self, cell: Cell) -> Baselines:
+        if (key := _test_key(cell)) not in self._baselines:
+            exchange = cell.settings.counterbalanced
+            self._baselines[key] = Baselines(cell.builder, cell.items("test"), exchange)
+        return self._baselines[key]
+
+    def frequencies(self, cell: Cell) -> Frequencies:
+        if (key := _test_key(cell)) not in self._frequencies:
+            items = cell.items("test")
+            self._frequencies[key] = Frequencies(cell.scorer, cell.builder, items, cell.ordinary)
+        return self._frequencies[key]
+
+    def tester(self, cells: Sequence[Cell], split: str, before: Sequence[tuple[Line, ...]]) -> Test:
+        """A lone cell's are kept, since its analyses come back to them."""
+        key = (*cells, split, *before)
+        if key not in self._testers:
+            sheets = [cell.sheet(split, own) for cell, own in zip(cells, before, strict=True)]
+            test = Test(self.setup.scorer, cells[0].rules, sheets)
+            if len(self.cells) > 1:
+                return test
+            self._testers[key] = test
+        return self._testers[key]
+
+    def outcomes(self, names: Sequence[str]) -> dict[str, dict[Cell, Outcome]]:
+        self._outcomes |= self.tested({n: self.words(n) for n in names if n not in self._outcomes})
+        return self._outcomes
+
+    def tested(self, words: Mapping[str, Mapping[Cell, Words]]) -> dict[str, dict[Cell, Outcome]]:
+        """Several sets of the same cells' words. They are scored in one call where they can be, so
+        each prefix is computed once."""
+        outcomes: dict[str, dict[Cell, Outcome]] = {name: {} for name in words}
+        for cells, before, together in self._alike(words):
+            test = self.tester(cells, "test", before)
+            blocks = [(n, cell, name) for name in together for n, cell in enumerate(cells)]
+            stacks = [words[name][cell].stacked() for _, cell, name in blocks]
+            sizes = list(map(len, stacks))
+            owners = np.repeat([0 if test.is_shared else n for n, _, _ in blocks], sizes)
+            with cells[0].task("testing", test.work) as advance:
+                found = self._scored_once(test, np.concatenate(stacks), owners, advance)
+            for (_, cell, name), end, size in zip(blocks, np.cumsum(sizes), sizes, strict=True):
+                outcomes[name][cell] = found[end - size : end, : len(cell.items("test"))]
+        return outcomes
+
+    def _alike(
+        self, words: Mapping[str, Mapping[Cell, Words]]
+    ) -> Iterator[tuple[list[Cell], list[tuple[Line, ...]], list[str]]]:
+        """Cells with as many words, and the conditions that put one text before their tests."""
+        given = [
+            cell for cell in self.cells if words and all(cell in own for own in words.values())
+        ]
+        for count in sorted({len(cell.names) for cell in given}):
+            cells = [cell for cell in given if len(cell.names) == count]
+            by_context: dict[tuple[tuple[Line, ...], ...], list[str]] = {}
+            for name, own in words.items():
+                by_context.setdefault(tuple(own[cell].context for cell in cells), []).append(name)
+            for before, names in by_context.items():
+                yield cells, list(before), names
+
+    def _scored_once(
+        self, test: Test, stack: np.ndarray, owners: np.ndarray, advance: Advance
+    ) -> Outcome:
+        """Equal runs, such as every seed's centroid or every learner's start, are one."""
+        first: dict[tuple[int, bytes], int] = {}
+        runs = enumerate(zip(owners, stack, strict=True))
+        same_as = [first.setdefault((owner, run.tobytes()), n) for n, (owner, run) in runs]
+        distinct, places = np.unique(same_as, return_inverse=True)
+        tensor = self.setup.scorer.tensor
+        return test(tensor(stack[distinct]), tensor(owners[distinct], torch.long), advance)[places]
+
+
+def _test_key(cell: Cell) -> object:
+    """Equal for learners who have the same words and test rows."""
+    contrast, numbers = cell.contrast, (item.number for item in cell.items("test"))
+    return contrast.words, contrast.groups, tuple(contrast.word_of.items()), *numbers
+
+
+def _parts(cells: Sequence[Cell]) -> list[Cell]:
+    return [part for cell in cells for part in cell.parts]
+
+
+def _with_wholes(cells: Sequence[Cell], words: Sequence[Words]) -> dict[Cell, Words]:
+    """Each cell's words, and for cells that are parts of another, that one's too."""
+    made = dict(zip(cells, words, strict=True))
+    for whole in dict.fromkeys(cell.whole for cell in cells if cell.whole is not cell):
+        parts = [made[part] for part in whole.parts]
+        made[whole] = parts[0].joined(whole.names, parts)
+    return made

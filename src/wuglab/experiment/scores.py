@@ -1,0 +1,93 @@
+"""A cohort's test scores and their baselines, as they are kept on disk."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from wuglab.conditions.base import Condition
+from wuglab.experiment.cell import Cell
+from wuglab.experiment.cohort import Cohort
+from wuglab.scoring.baselines import MEASURES, Scores
+from wuglab.scoring.outcomes import Outcome, nothing
+from wuglab.words import Words
+
+OVER_DRAWS, FREQUENCY = "over draws", "frequency"
+Arrays = Iterator[tuple[str, np.ndarray]]
+
+
+def stored_as(condition: str, measure: str, kind: str = "", budget: float = 1.0) -> str:
+    return f"{condition}/{measure}/{kind}/{budget:g}"
+
+
+def scores_of(cohort: Cohort) -> dict[str, np.ndarray]:
+    cells, outcomes = cohort.cells, cohort.outcomes(list(cohort.conditions))
+    arrays = {"width": np.array([sum(len(cell.items("test")) for cell in cells)])}
+    for name, condition in cohort.conditions.items():
+        arrays[f"{name}/seeds"] = np.array(cells[0].words(name).seeds)
+        arrays |= _side_by_side(cells, {c: outcomes[name][c].measures() for c in cells}, name)
+        if condition.is_null:
+            arrays |= _over_draws(cohort, condition)
+        if condition.question != "":
+            arrays |= _as_frequent(cells, condition, cohort.words(name))
+        for budget, words in cohort.at_other_budgets(name).items():
+            tested = cohort.tested({name: words})[name]
+            scores = {cell: _measured(outcome) for cell, outcome in tested.items()}
+            arrays |= _side_by_side(cells, scores, name, budget=budget)
+            arrays |= _as_frequent(cells, condition, words, budget)
+    return arrays
+
+
+def _measured(outcome: Outcome) -> Scores:
+    return {measure: getattr(outcome, measure) for measure in (*MEASURES, "similarity")}
+
+
+def _side_by_side(
+    cells: Sequence[Cell],
+    scores: Mapping[Cell, Scores],
+    name: str,
+    kind: str = "",
+    budget: float = 1.0,
+) -> Arrays:
+    """A cell that has no scores gets NaN."""
+    for measure, first in next(iter(scores.values()), {}).items():
+        parts = [
+            scores[cell][measure]
+            if cell in scores
+            else nothing((len(first), len(cell.items("test"))))
+            for cell in cells
+        ]
+        if not np.isnan(values := np.concatenate(parts, 1)).all():
+            yield stored_as(name, measure, kind, budget), np.ascontiguousarray(values, np.float32)
+
+
+def _over_draws(cohort: Cohort, condition: Condition) -> Arrays:
+    """One pair of random vectors can be right or wrong on most items, so a null needs hundreds of
+    draws to be read as one. Each seed stands for several, and a start is counterbalanced."""
+    means: dict[Cell, Scores] = {}
+    count = cohort.setup.settings.null_draws
+    for cell in cohort.cells:
+        draws = condition.draws(cell, count) if count > 1 else [cell.words(condition.name)]
+        sums = dict.fromkeys(("correct", "margin"), np.zeros((1, 1), np.float32))
+        for outcome in map(cell.test, draws) if count > 1 else [cell.outcome(condition.name)]:
+            scores = (
+                cell.baselines.counterbalanced(outcome) if condition.is_start else vars(outcome)
+            )
+            sums = {measure: total + scores[measure] for measure, total in sums.items()}
+        means[cell] = {measure: total / len(draws) for measure, total in sums.items()}
+    yield from _side_by_side(cohort.cells, means, condition.name, OVER_DRAWS)
+    yield f"{condition.name}/draws", np.array([len(draws)])
+
+
+def _as_frequent(
+    cells: Sequence[Cell], condition: Condition, words: Mapping[Cell, Words], budget: float = 1.0
+) -> Arrays:
+    if not any(cell.baselines.frequency_matters for cell in cells):
+        return
+    start = condition.start_among(cells[0].conditions)
+    seeds = None if budget == 1 else 1
+    scores = {
+        cell: {name: own[:seeds] for name, own in cell.as_frequent(words[cell], start).items()}
+        for cell in cells
+        if cell in words
+    }
+    yield from _side_by_side(cells, scores, condition.name, FREQUENCY, budget)

@@ -1,0 +1,75 @@
+"""Spearman's rank correlation as a ratio of means, so that it has the same units as any mean."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from wuglab.inference.ratio import Ratio
+from wuglab.inference.units import group_means, how_many
+
+_POINTS_PER_COVARIATE = 4
+
+
+class Terms(NamedTuple):
+    """For each score. The correlation is the mean of `products` over that of `squares`."""
+
+    products: np.ndarray
+    squares: np.ndarray
+    weights: np.ndarray
+
+
+def _standard_ranks(values: np.ndarray, covariates: np.ndarray | None) -> np.ndarray | None:
+    """Without what the covariates predict. None if nothing is left to vary."""
+    ranks = pd.Series(values).rank().to_numpy()
+    ranks = ranks - ranks.mean()
+    if covariates is not None:
+        ranks = ranks - covariates @ np.linalg.lstsq(covariates, ranks, rcond=None)[0]
+    return ranks / ranks.std() if ranks.std() > 1e-6 else None
+
+
+def length_basis(lengths: np.ndarray) -> np.ndarray | None:
+    """Columns that can follow any smooth rise or fall with [points, measures] of length. None if
+    the lengths are all the same."""
+    varying = [column for column in lengths.T if np.ptp(column) > 0]
+    if not varying:
+        return None
+    first, *others = (pd.Series(column).rank(pct=True).to_numpy() for column in varying)
+    columns = np.array([first, *others, first**2, first**3]).T
+    columns = columns[:, : max(1, len(lengths) // _POINTS_PER_COVARIATE)]
+    return columns - columns.mean(0)
+
+
+def terms_of(
+    points: np.ndarray,
+    ratings: np.ndarray,
+    values: np.ndarray,
+    covariates: np.ndarray | None = None,
+) -> Terms | None:
+    """Each score of values [seeds, scores] belongs to a rated point, whose value is their mean.
+    `ratings` and `covariates` are by point. None if the correlation is undefined."""
+    weights = 1 / np.bincount(points)[points]
+    means = group_means(points, values.mean(0), weights)
+    x, y = (_standard_ranks(own, covariates) for own in (ratings, means.round(6)))
+    if x is None or y is None:
+        return None
+    # A score stands as far from its point's rank as a line through the ranks would put it. So
+    # learners and starts that disagree show in the variance.
+    spread = y[points] + (values - means[points]) / means.std()
+    products, squares, count = x[points] * spread, (x**2 + y**2)[points] / 2, how_many(points)
+    # Each covariate takes up a degree of freedom, which the products' spread does not show.
+    fitted, rho = 0 if covariates is None else covariates.shape[1], float(x @ y) / count
+    products = rho + (products - rho) * np.sqrt((count - 1) / (count - 1 - fitted))
+    return Terms(products, squares, weights / count)
+
+
+def of_independent_points(rho: float, n: int, confidence: float) -> Ratio:
+    """Fisher's z, with the standard error of Bonett & Wright (2000)."""
+    if n <= 3:
+        return Ratio(rho, -1.0, 1.0)
+    # A perfect ranking has an infinite z. Its interval is that of the nearest imperfect one.
+    nearest = 1 - 12 / (n**3 - n)
+    reach = special.ndtri((1 + confidence) / 2) * np.sqrt((1 + rho**2 / 2) / (n - 3))
+    low, high = np.tanh(np.arctanh(np.clip(rho, -nearest, nearest)) + np.array([-reach, reach]))
+    return Ratio(rho, float(min(low, rho)), float(max(high, rho)))

@@ -1,0 +1,83 @@
+"""How much more frequent some words are than their start, wherever they stand."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wuglab.models.encoder import Encoded
+from wuglab.scoring.builder import QueryBuilder
+from wuglab.scoring.intrusion import OrdinaryStates, every_place, log_shares_at
+from wuglab.scoring.scorer import Scorer
+from wuglab.seeding import digest
+from wuglab.study.design import Item
+from wuglab.words import INPUT, OUTPUT, Line, Words
+
+_TEST_SENTENCES = 24
+_AFTER_A_PROMPT = 12  # Sentences. Each must be read again for each seed.
+
+
+class Frequencies:
+    """For the words that some test rows hold."""
+
+    def __init__(
+        self, scorer: Scorer, builder: QueryBuilder, items: Sequence[Item], ordinary: OrdinaryStates
+    ) -> None:
+        self._scorer, self._builder, self._items, self._ordinary = scorer, builder, items, ordinary
+        self._groups = builder.contrast.softmaxes
+
+    def log_shares(self, start: Words, words: Words) -> tuple[np.ndarray, np.ndarray]:
+        """[seeds, words] for each: the log of its share of ordinary text.
+
+        A word can also become frequent in just the kind of text that a study is written in. If it
+        has risen by more at the test sentences' other places, that rise is taken.
+        """
+        if words.context:
+            return self._after_prompt(start), self._after_prompt(words)
+        outputs = [self._scorer.tensor(own.sides[OUTPUT]) for own in (start, words)]
+        before, after = (self._ordinary.log_shares(own, self._groups) for own in outputs)
+        if self._other_places is not None:
+            states, totals = self._other_places
+            low, high = (
+                log_shares_at(self._scorer, states, totals, own, self._groups) for own in outputs
+            )
+            after = torch.maximum(after, before + high - low)
+        return before.cpu().numpy(), after.cpu().numpy()
+
+    @cached_property
+    def _other_places(self) -> tuple[Tensor, Tensor] | None:
+        """The states at the known words of some test rows. Choices need none, since their words
+        are set against each other."""
+        model = self._scorer.model
+        filler = model.network.filler if model.causal else model.encoder.mask
+        rows = {(i.context, i.sentence): i for i in self._items if i.kind in ("pair", "unpaired")}
+        encoded = []
+        for item in (rows[key] for key in sorted(rows, key=digest)[:_TEST_SENTENCES]):
+            (ids, words), start = self._builder.in_context(item, Line(item.sentence, item.category))
+            known = (w if p >= start and ids[p] >= 0 else None for p, w in enumerate(words))
+            encoded.append(Encoded(tuple(filler if i < 0 else i for i in ids), tuple(known)))
+        queries = every_place(model, encoded, copies=2)
+        return self._scorer.slot_states(queries) if queries else None
+
+    def _after_prompt(self, words: Words) -> np.ndarray:
+        """In a few ordinary sentences, each after the words' context. A prompt that holds a word
+        makes it more frequent."""
+        scorer, network, encoded = self._scorer, self._scorer.network, []
+        for sentence in self._ordinary.sentences[:_AFTER_A_PROMPT]:
+            text = sentence.replace("{", "{{").replace("}", "}}").replace("___", "")
+            row = Item(0, "test", "unpaired", "", text)
+            (ids, places), start = self._builder.in_context(row, Line(text), words.context)
+            encoded.append(Encoded(ids, (None,) * start + places[start:]))
+        vectors, queries = scorer.tensor(words.stacked()), every_place(scorer.model, encoded, 1)
+        if not queries:  # The prompt leaves no room.
+            return self._ordinary.log_shares(vectors[:, :, OUTPUT], self._groups).cpu().numpy()
+        fed, mask = network.pad([query.ids for query in queries])
+        asked = [(row, t.position) for row, query in enumerate(queries) for t in query.targets]
+        at, found = scorer.tensor(asked, torch.long), []
+        for run in vectors:
+            states = network.states(fed, mask, (at[:, 0], at[:, 1]), run[~fed[fed < 0], INPUT])
+            totals, outputs = scorer.head.logsumexp(states), run[None, :, OUTPUT]
+            found.append(log_shares_at(scorer, states, totals, outputs, self._groups))
+        return torch.cat(found).cpu().numpy()

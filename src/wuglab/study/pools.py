@@ -1,0 +1,41 @@
+"""The other sentences that a study's words could have been taught from."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from wuglab.study.design import Contrast, Item
+from wuglab.study.markup import fingerprint
+
+_ENOUGH_SPARES = 16
+
+
+class Pool(NamedTuple):
+    """Candidates for the place of the exposures that hold some word, or some set of words."""
+
+    taught: int  # How many such exposures the study itself has.
+    candidates: list[Item]
+
+
+def exposure_pools(contrast: Contrast) -> list[Pool]:
+    """The spare rows, with the dev rows' good sentences if the spares are few. There are no pools
+    unless every exposure has at least two candidates for its place."""
+    taught: dict[frozenset[str], set[str]] = {}
+    for item in contrast.split("train"):
+        taught.setdefault(contrast.words_in(item), set()).add(fingerprint(item.sentence))
+
+    def pools(rows: list[Item]) -> list[Pool]:
+        found: dict[frozenset[str], dict[str, Item]] = {words: {} for words in taught}
+        for item in (replace(row, kind="exposure", bad="") for row in rows if not row.unacceptable):
+            words, text = contrast.words_in(item), fingerprint(item.sentence)
+            if words in taught and text not in taught[words]:
+                found[words][text] = item
+        order = sorted(taught, key=lambda words: sorted(map(contrast.words.index, words)))
+        return [Pool(len(taught[w]), [found[w][text] for text in sorted(found[w])]) for w in order]
+
+    def fewest(found: list[Pool]) -> int:
+        return min((len(pool.candidates) for pool in found), default=0)
+
+    found = pools(contrast.split("spare"))
+    if fewest(found) < _ENOUGH_SPARES:
+        found = pools(contrast.split("dev") + contrast.split("spare"))
+    return found if fewest(found) > 1 else []

@@ -1,0 +1,111 @@
+"""A sweep's models, tested against each other on the scores that they share."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wuglab.analyses import claims
+from wuglab.analyses.factor_contrasts import CROSSED, Hypothesis, hypotheses
+from wuglab.analyses.hypotheses import Observed, row_of
+from wuglab.experiment.estimator import Estimator
+from wuglab.experiment.score_rows import ScoreRows
+from wuglab.inference.estimate import ANY, Range
+from wuglab.results.stored import Results
+from wuglab.study.columns import OwnColumns
+from wuglab.study.design import Study
+from wuglab.study.versions import ModelVersion
+
+MODEL = "model"
+_FEW_MODELS = 12  # More are each set against the first alone.
+
+
+class _Scores(NamedTuple):
+    """One model's values [seeds, scores], and their gain over an equally frequent start."""
+
+    version: ModelVersion
+    values: np.ndarray
+    gains: np.ndarray
+
+
+def model_tests(study: Study, runs: Sequence[Results]) -> pd.DataFrame:
+    """Rows of `tests`, for the main condition and outcome: each pair of models, and whether their
+    difference turns on a column in `by`. They are not yet corrected."""
+    columns, condition = OwnColumns(study), "trained" if study.has_exposures else "untrained"
+    by = [columns.factor(typed, "by") for typed in study.settings.by]
+    items = [_items(run, condition) for run in runs]
+    random_starts = study.has_exposures and any(r.manifest["settings"]["init_noise"] for r in runs)
+    rows = []
+    for contrast in study.contrasts:
+        estimator = Estimator(ScoreRows(contrast, columns), study.settings, random_starts)
+        measure = estimator.rows.measures[0]
+        models = [_scores(own[own["contrast"] == contrast.name], measure) for own in items]
+        scale = Range(-1.0, 1.0, is_share=True) if measure == "correct" else ANY
+        pairs = [
+            p for p in combinations(models, 2) if len(models) <= _FEW_MODELS or p[0] is models[0]
+        ]
+        asked = list(_asked(estimator, by, models[0].values, scale))
+        sizes = Counter(hypothesis.by for hypothesis in asked)
+        smallest = claims.smallest_effect(measure, study.settings.per_token)
+        for baseline, model in pairs:
+            values, gains = (
+                _paired(mine, theirs) for mine, theirs in zip(model[1:], baseline[1:], strict=True)
+            )
+            control = "frequency" * study.has_exposures
+            observed = Observed(values, scale, None, control, gains, scale, None, {})
+            labels = {"model": model.version.model, "revision": model.version.revision or ""}
+            labels |= {
+                "contrast": contrast.name,
+                "condition": condition,
+                "outcome": claims.outcome_of(measure),
+            }
+            for hypothesis in asked:
+                family = len(pairs) * sizes[hypothesis.by] * len(study.contrasts)
+                row = row_of(hypothesis, observed, smallest, family)
+                rows.append(labels | row | _named(hypothesis, model.version, baseline.version))
+    return pd.DataFrame(rows)
+
+
+def _items(run: Results, condition: str) -> pd.DataFrame:
+    wanted = "model revision contrast condition seed correct logprob as_frequent".split()
+    wanted += ["similarity"] * bool(run.manifest["settings"]["probe"])
+    return pd.concat(part[part["condition"] == condition] for part in run.chunks("items", wanted))
+
+
+def _scores(items: pd.DataFrame, measure: str) -> _Scores:
+    values, start = (
+        items[c].to_numpy().reshape(items["seed"].nunique(), -1) for c in (measure, "as_frequent")
+    )
+    version = ModelVersion(items["model"].iloc[0], items["revision"].iloc[0] or None)
+    return _Scores(version, values, values - start)
+
+
+def _asked(
+    estimator: Estimator, by: Sequence[str], values: np.ndarray, scale: Range
+) -> Iterator[Hypothesis]:
+    yield Hypothesis("difference", "", "", "", estimator.mean_of(values, scale))
+    for own in hypotheses(estimator, by, ~np.isnan(values[0]), estimator.strata(scale)):
+        if own.kind == "difference" and own.by in by:
+            yield own._replace(kind="interaction")
+
+
+def _named(hypothesis: Hypothesis, model: ModelVersion, baseline: ModelVersion) -> dict[str, Any]:
+    names = {"by": MODEL, "level": str(model), "baseline": str(baseline)}
+    for key, name in names.items():
+        names[key] = CROSSED.join(filter(None, [name, getattr(hypothesis, key)]))
+    return names | {"family": names["by"]}
+
+
+def _paired(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Their difference, seed by seed. The one with more seeds has them pooled into as many."""
+    count = min(len(first), len(second))
+
+    def pooled(values: np.ndarray) -> np.ndarray:
+        mean = values.mean(0)
+        parts = [(values[place::count] - mean).sum(0) for place in range(count)]
+        return mean + np.array(parts) * count / len(values)
+
+    return pooled(first) - pooled(second)

@@ -1,0 +1,306 @@
+"""Seeded studies in which a claim is false, and the same with an effect planted.
+
+Each kind draws its own sizes, path and model, and the verdict is read from the report's findings.
+In a random model, the state at a word's place mostly follows from that place and the word before.
+So an effect is planted by testing a word after the same words as it was taught after.
+"""
+
+import functools
+import tempfile
+from collections.abc import Callable
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import tiny
+
+import wuglab
+from wuglab.report.terminal import main_findings
+
+KNOWN = [word for word in tiny.WORDS if len(word) > 1]
+MODELS = 4
+GENERALISES, PROBABLE, PEOPLE = "trained words generalise", "more probable", "people's"
+
+
+@functools.cache
+def lab(family, seed):
+    return wuglab.Lab(*tiny.make(family, seed), device="cpu")
+
+
+class Draw:
+    """One study's random choices."""
+
+    def __init__(self, kind, number, planted):
+        self.rng, self.planted = np.random.default_rng([number, *kind.encode()]), planted
+        self.family = ("bert", "gpt2")[number % 2]
+        self.model = lab(self.family, number // 2 % MODELS)
+        self.cues = {"a": self.words(1), "b": self.words(3)}
+        self.seeds = self.size(2, 6)
+
+    def size(self, least, most):
+        return int(np.exp(self.rng.uniform(np.log(least), np.log(most + 1))))
+
+    def words(self, count):
+        return " ".join(self.rng.choice(KNOWN, count))
+
+    def frame(self, slot, cue=None):
+        return f"{self.cues.get(cue) or self.words(self.size(1, 3))} {slot} {self.words(3)}."
+
+    def taught(self, slot, cue):
+        """A sentence that has its cue only if an effect is planted."""
+        return self.frame(slot, cue if self.planted else None)
+
+    def anywhere(self, slot):
+        """A test sentence whose word stands at any place, unless an effect is planted."""
+        words = self.words(5).split()
+        words.insert(self.rng.integers(6), slot)
+        return self.frame(slot, "a") if self.planted else f"{' '.join(words)}."
+
+    def pair(self, slot, planted=None):
+        """The same words, in two orders. Only a planted effect says which is the good one."""
+        planted = self.planted if planted is None else planted
+        first, rest = self.cues["a"] if planted else self.words(1), self.words(2)
+        other = self.words(1)
+        halves = [f"{first} {slot} {other} {rest}.", f"{first} {other} {slot} {rest}."]
+        return dict(
+            zip(
+                ("sentence", "bad"),
+                halves if planted else self.rng.permutation(halves),
+                strict=True,
+            )
+        )
+
+    def tests(self, choices, slot="{wug}", most=40):
+        if not choices:
+            return [self.pair(slot) for _ in range(self.size(4, most))]
+        sizes = {category: self.size(3, most) for category in self.cues}
+        return [
+            {"category": c, "sentence": self.taught("___", c)}
+            for c, n in sizes.items()
+            for _ in range(n)
+        ]
+
+    def alike_tests(self):
+        """Each category's items are near copies, so that one lucky vector wins them all."""
+        sizes = {category: self.size(6, 30) for category in self.cues}
+        return [
+            {"category": c, "sentence": self.frame("___", c)}
+            for c, n in sizes.items()
+            for _ in range(n)
+        ]
+
+    def exposures(self, choices, slot="{wug}", **labels):
+        if choices:
+            return [train(self.taught("___", c), category=c, **labels) for c in self.cues]
+        return [train(self.taught(slot, "a"), **labels)]
+
+    def run(self, rows, **settings):
+        table = (
+            pd.DataFrame(rows).fillna({"split": "test"})
+            if "split" in rows[0]
+            else pd.DataFrame(rows).assign(split="test")
+        )
+        with tempfile.TemporaryDirectory() as folder, mock.patch("wuglab.report.publish.publish"):
+            results = wuglab.run(table, model=self.model, output=folder, quiet=True, **settings)
+            return Ran(dict(main_findings(results)), results.item_summary)
+
+    def learn(self, rows, **settings):
+        """Other conditions take time, and have no say in the verdicts that are read."""
+        return self.run(rows, **{"paper_only": True, "seeds": self.seeds, "steps": 25} | settings)
+
+
+class Ran(NamedTuple):
+    answers: dict
+    items: pd.DataFrame
+
+    def verdict(self, topic):
+        return next(a for q, a in self.answers.items() if topic in q).partition(".")[0]
+
+
+def train(sentence, **labels):
+    return {"split": "train", "sentence": sentence, **labels}
+
+
+def choices(draw):
+    return {"": draw.learn(draw.exposures(True) + draw.tests(True)).verdict(GENERALISES)}
+
+
+def one_exposure_for_both_words(draw):
+    rows = draw.exposures(True)
+    if not draw.planted:
+        rows[1]["sentence"] = rows[0]["sentence"]
+    return {"": draw.learn(rows + draw.alike_tests()).verdict(GENERALISES)}
+
+
+def pairs_written_out_again(draw):
+    rows = [row for row in draw.tests(False) for _ in range(draw.size(1, 6))]
+    return {"": draw.learn(draw.exposures(False) + rows).verdict(GENERALISES)}
+
+
+def learners_with_alike_items(draw):
+    rows = [row for n in range(draw.size(2, 16)) for row in draw.exposures(True, who=f"p{n}")]
+    ran = draw.learn(rows + draw.alike_tests(), learners="who", seeds=draw.size(1, 2))
+    return {"": ran.verdict(GENERALISES)}
+
+
+def _learners(draw, tests_of):
+    is_choice, rows = draw.rng.random() < 0.5, []
+    shared = draw.tests(is_choice, most=12)
+    for who in (f"p{n}" for n in range(draw.size(3, 16))):
+        rows += draw.exposures(is_choice, who=who)
+        rows += [row | {"who": who} for row in tests_of(shared, is_choice)]
+    return {"": draw.learn(rows, learners="who", seeds=1).verdict(GENERALISES)}
+
+
+def items_written_out_for_each_learner(draw):
+    return _learners(
+        draw,
+        lambda shared, _: [
+            r
+            for n, r in enumerate(shared)
+            if n < 1 or n == len(shared) - 1 or draw.rng.random() < 0.8
+        ],
+    )
+
+
+def learners_with_their_own_items(draw):
+    return _learners(draw, lambda _, is_choice: draw.tests(is_choice, most=8))
+
+
+def many_words_in_the_same_frames(draw):
+    frames, rows = draw.tests(False, "@", most=14), []
+    for slot in (f"{{w{n}}}" for n in range(draw.size(3, 16))):
+        rows += draw.exposures(False, slot)
+        rows += [{key: text.replace("@", slot) for key, text in row.items()} for row in frames]
+    return {"": draw.learn(rows, seeds=draw.size(1, 2), score="words").verdict(GENERALISES)}
+
+
+def the_word_in_one_half(draw):
+    frames = [draw.anywhere("{wug}") for _ in range(draw.size(10, 60))]
+    rows = [{"sentence": f, "bad": f.replace("{wug}", draw.words(1))} for f in frames]
+    return {"": draw.learn(draw.exposures(False) + rows).verdict(GENERALISES)}
+
+
+def unpaired_rows(draw):
+    rows = [{"sentence": draw.anywhere("{wug}")} for _ in range(draw.size(6, 40))]
+    return {"": draw.learn(draw.exposures(False) + rows, score="words").verdict(PROBABLE)}
+
+
+def other_exposures(draw):
+    """The study's own exposures do teach its items. Whether others like them do is the claim."""
+    own = [train(draw.frame("___", c), category=c) for c in draw.cues]
+    spares = [
+        row | {"split": "spare"} for _ in range(draw.size(2, 20)) for row in draw.exposures(True)
+    ]
+    others = {"analogy": False, "controls": False, "exposure_counts": [1], "seeds": 3, "steps": 25}
+    opening = draw.run(
+        own + spares + draw.alike_tests(), exposure_sets=draw.size(8, 30), **others
+    ).verdict(GENERALISES)
+    return {"": opening.rpartition(", and ")[2].removesuffix(" for others like them").capitalize()}
+
+
+def by_crossed_columns(draw):
+    """Two or three kinds of learner, and two frames. If planted, a kind is taught in a frame."""
+    frames, rows = list(draw.cues), []
+    for kind, cue in zip("abc"[: draw.size(2, 3)], [*frames, None], strict=False):
+        rows += [train(draw.taught("{wug}", cue), kind=kind) for _ in range(draw.size(2, 10))]
+    for frame in frames:
+        rows += [
+            {"sentence": draw.taught("{wug}", frame), "frame": frame}
+            for _ in range(draw.size(2, 12))
+        ]
+    ran = draw.learn(rows, learners="each", by=["kind", "frame"], score="words", seeds=1)
+    found = {"interaction": ran.verdict("interact"), "within levels": ran.verdict("within a level")}
+    if draw.planted:
+        return found
+    return found | {
+        "learners' column": ran.verdict("by exposure_kind?"),
+        "items' column": ran.verdict("by frame?"),
+    }
+
+
+def by_a_number(draw):
+    """If planted, an item with a higher dose more often has its category's cue."""
+    rows = []
+    for place, dose in enumerate([1, 4, 4, 1, *draw.rng.integers(1, 5, draw.size(8, 120))]):
+        category, has_cue = "ab"[place % 2], draw.rng.random() < (dose - 1) / 3
+        sentence = draw.taught("___", category if has_cue else None)
+        rows.append({"category": category, "sentence": sentence, "dose": dose})
+    return {"": draw.learn(draw.exposures(True) + rows, by=["dose"]).verdict("by dose")}
+
+
+def by_length_alone(draw):
+    """Nothing is trained. One level's sentences are longer, or if planted, likelier."""
+    lengths = {"a": (3, 7), "b": (5, 9)}
+    rows = [
+        {"sentence": f"{draw.words(draw.size(*span))}.", "level": level}
+        for level, span in lengths.items()
+        for _ in range(draw.size(5, 30))
+    ]
+    if draw.planted:
+        for row, above in zip(rows, _beyond_length(draw, rows) > 0, strict=True):
+            row["level"] = "ab"[int(above)]
+    return {"": draw.run(rows, by=["level"]).verdict("by level")}
+
+
+def _beyond_length(draw, rows):
+    items = draw.run([{"sentence": row["sentence"]} for row in rows]).items
+    lengths = items.sentence.str.split().str.len()
+    left = items.logprob - np.polyval(np.polyfit(lengths, items.logprob, 1), lengths)
+    return (left / left.std()).to_numpy()
+
+
+def ratings_that_fall_with_length(draw):
+    rows = [{"sentence": f"{draw.words(draw.size(2, 12))}."} for _ in range(draw.size(8, 80))]
+    effects = 3 * _beyond_length(draw, rows) if draw.planted else np.zeros(len(rows))
+    for row, effect in zip(rows, effects, strict=True):
+        row["rating"] = (
+            round(30 - len(row["sentence"].split()) + draw.rng.normal() + effect, 3) + 0.0
+        )
+    return {"": draw.run(rows, human="rating").verdict(PEOPLE)}
+
+
+def rated_probes(draw):
+    """Every trial has some of the same probes, whose ratings hardly differ between trials."""
+    probes, rows = draw.rng.choice(KNOWN, draw.size(5, 20), replace=False), []
+    usual = dict(zip(probes, draw.rng.normal(size=len(probes)), strict=True))
+    for who in (f"p{n}" for n in range(draw.size(4, 24))):
+        rows += [train(draw.frame("{wug}", "a"), who=who)]
+        rows += [{"who": who, "probe": probe} for probe in draw.rng.permutation(probes)[:8]]
+    settings = {"learners": "who", "probe": "probe", "seeds": 1}
+    tests = [row for row in rows if "probe" in row]
+    ratings = np.array([usual[row["probe"]] for row in tests])
+    if draw.planted:
+        similarity = draw.learn(rows, **settings).items.query("condition == 'trained'").similarity
+        ratings = 0.5 * ratings + (similarity / similarity.std()).to_numpy()
+    for row, rating in zip(tests, ratings + draw.rng.normal(0, 0.2, len(tests)), strict=True):
+        row["rating"] = round(20 + rating, 3)
+    return {"": draw.learn(rows, human="rating", **settings).verdict(PEOPLE)}
+
+
+KINDS: dict[str, Callable] = {
+    make.__name__.replace("_", " "): make
+    for make in (
+        choices,
+        one_exposure_for_both_words,
+        pairs_written_out_again,
+        learners_with_alike_items,
+        items_written_out_for_each_learner,
+        learners_with_their_own_items,
+        many_words_in_the_same_frames,
+        the_word_in_one_half,
+        unpaired_rows,
+        other_exposures,
+        by_crossed_columns,
+        by_a_number,
+        by_length_alone,
+        ratings_that_fall_with_length,
+        rated_probes,
+    )
+}
+
+
+def verdicts(kind, number, planted):
+    """The verdict on each of one study's claims."""
+    return KINDS[kind](Draw(kind, number, planted))
