@@ -65,6 +65,7 @@ def test_they_appear_everywhere_and_the_folder_needs_no_code(three, saved):
         assert "halfway" in set(table.condition)
     assert set(results.comparisons.query("condition == 'halfway'").baseline) == {
         "chance",
+        "frequency",
         "untrained",
         "trained",
     }

@@ -12,9 +12,12 @@ import torch
 import transformers as tf
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
-from wuglab.statistics import holm
 
 from wuglab.analyses import accounts
+from wuglab.inference.comparison import Means
+from wuglab.inference.ratio import fieller
+from wuglab.inference.units import Unit
+from wuglab.inference.verdict import holm
 from wuglab.models import verification
 from wuglab.models.network import Network
 from wuglab.plane.space import fit_space
@@ -245,7 +248,7 @@ def test_items_that_need_no_learning_do_not_show_it(run, tiny_lab):
     results = run(rows, model=tiny_lab("gpt2")[0])
     assert accuracy(results)["trained"] == accuracy(results)["untrained"] == 1
     answer = answers(results)["Do the trained words generalise?"]
-    assert answer.startswith("No.") and "without learning" in answer
+    assert answer.startswith("Not shown.") and "without learning" in answer
     assert "chance" not in headline(results)
 
 
@@ -344,7 +347,7 @@ def test_the_neighbours_are_the_nearest_by_cosine(run, study, tiny_lab):
         ({"n_exemplars": 5, "exemplar_order": "random"}, "exemplars"),
         ({"region_dims": 5}, "items"),
         ({"movement_axis": "toward"}, "movement"),
-        ({"random_plane": "projected"}, "items"),
+        ({"exposure_counts": [1, 3]}, "robustness_counts"),
         ({"exposure_sets": 3}, "robustness_exposures"),
         ({"exposure_seeds": 1}, "robustness_exposures"),
         ({"confidence": 0.8}, "summary"),
@@ -378,6 +381,12 @@ def test_ties_and_lemmas(run, study, tiny_lab):
     }
 
 
+def over_items(part, whole):
+    count = len(part)
+    mean = Means([Unit("items", np.arange(count))], np.ones(count), np.zeros(count, int))
+    return fieller(part.mean() / whole.mean(), lambda r: mean.estimate(part - r * whole, 0.95))
+
+
 @pytest.mark.parametrize("true", [*accounts.ACCOUNTS, None])
 def test_the_true_account_is_found(true):
     """The accounts are correlated, and each category has a level of its own that none may claim."""
@@ -385,7 +394,7 @@ def test_the_true_account_is_found(true):
     common = rng.standard_normal(200) + 5 * strata
     margins = {name: common + rng.standard_normal(200) for name in accounts.ACCOUNTS}
     target = margins.get(true, 9 * strata) + 0.5 * rng.standard_normal(200)
-    table = pd.DataFrame(accounts.shares_of_variance(target, margins, strata, 0.95)).assign(
+    table = pd.DataFrame(accounts.shares_of_variance(target, margins, strata, over_items)).assign(
         contrast="x"
     )
     shares, answer = table.set_index(["measure", "account"]), accounts.finding(table).answer
@@ -409,7 +418,7 @@ def test_the_accounts_cross_validation_is_leave_one_out():
         )
         return sum((y[n] - design[n] @ fit) ** 2 for n, fit in enumerate(fits))
 
-    share = next(accounts.shares_of_variance(y, {"memory": x}, strata, 0.95))["share"]
+    share = next(accounts.shares_of_variance(y, {"memory": x}, strata, over_items))["share"]
     assert share == pytest.approx(1 - error(np.c_[np.eye(2)[strata], x]) / error(np.eye(2)[strata]))
 
 
@@ -426,4 +435,4 @@ def test_layers_find_a_word_that_is_its_category(run, study, family):
         results = run(study, init_words={"noun": noun, "verb": verb}, **options)
         assert set(results.layers.layer) == {0, 1, 2}
         assert (results.layers.nearer == nearer).all()
-        assert verdicts(results, "Inside the model") == ["No"]  # Training added nothing.
+        assert verdicts(results, "Inside the model") == ["Not shown"]  # Training added nothing.

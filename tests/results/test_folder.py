@@ -126,7 +126,7 @@ def test_the_manifest_describes_each_table(run, study, saved):
 
 def test_a_newer_format_is_refused(command):
     path = Path(shutil.copytree(STORED / "format-1" / "results", "new"), "manifest.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 4}))
     status, _, err = command("report", "new")
     assert status == 2
-    assert "format version 3" in err and "Upgrade wuglab" in err
+    assert "format version 4" in err and "Upgrade wuglab" in err

@@ -123,7 +123,9 @@ def test_learners_equal_the_same_learners_alone(run, tiny_lab, family, monkeypat
     results = run(rows, model=lab, learners="who", paper_only=True, steps=12)
     for learner in "abcd":
         own = rows[rows.who.isin(["", learner])]
-        alone = lab.learn(own, seeds=2, steps=12)
+        alone = run(own, model=lab, learners="who", paper_only=True, steps=12).words(
+            learner=learner
+        )
         together = results.words(learner=learner)
         np.testing.assert_allclose(together.value.stacked(), alone.value.stacked(), atol=1e-4)
         expected = alone.score(own[own.split == "test"]).query("seed == 1").logprob

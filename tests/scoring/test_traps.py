@@ -179,7 +179,7 @@ def test_padding_changes_no_score(tiny_lab, family):
 
 def test_a_tie_counts_as_chance():
     found = np.array([[[1.0, 1, 1, 0], [1, 1, 0, 1], [1, 0, 0, 1]]])
-    assert list(judge(found, np.zeros(4), 1, "chance").correct[0]) == [1 / 3, 1 / 2, 1, 0]
+    assert list(judge(found, 1, "chance").correct[0]) == [1 / 3, 1 / 2, 1, 0]
 
 
 def test_a_word_of_several_tokens_is_left_out_and_counted(run, study, saved):

@@ -47,7 +47,7 @@ def test_check_says_what_would_run(command, saved, study):
     assert status == 0
     assert "slot path" in out and "noun-verb: 2 train, 8 dev, 12 test" in out
     out = command("check", study, "--model", saved("gpt2"))[1]
-    assert "full path" in out and "Estimate: about" in out and "Left out: robustness" in out
+    assert "full path" in out and "Estimate: about" in out and "Left out: the curve" in out
     assert not Path("results").exists()
 
 
@@ -58,7 +58,8 @@ def test_notes_reach_the_results_and_chance_stays_true(run, saved):
     for expected in ("duplicate", "unbalanced test items (8 noun, 6 verb)", "unknown", "(big"):
         assert expected in notes
     assert "s.csv, row 24" in notes and str(Path.cwd()) not in notes
-    means = results.items.groupby(["condition", "category"]).correct.mean()
+    items = results.items.drop_duplicates(["condition", "seed", "sentence"])
+    means = items.groupby(["condition", "category"]).correct.mean()
     for row in results.summary.itertuples():
         assert (row.accuracy, row.chance) == pytest.approx((means[row.condition].mean(), 0.5), 1e-4)
 

@@ -175,7 +175,7 @@ def test_pairs_that_tie_or_differ_in_length(run, faults, tiny_lab):
         {"per_token": True},
         {"other_words": "masked"},
         {"test_set": "identical"},
-        {"path": "full", "robustness": True},
+        {"robustness": False, "exposure_counts": [1, 2]},
         {"revision": "step10"},
     ],
     ids=str,

@@ -163,7 +163,8 @@ def _gain(sample: "Sample", name: str, baseline: str, rival: np.ndarray) -> dict
     found = estimand.estimate(gains, scale, runs)
     if measure == "correct" and is_condition and sample.conditions[name].question != "":
         margins = sample.values(name, "margin") - sample.values(baseline, "margin")
-        margin_low = estimator.mean(margins, runs=runs).low
+        in_margins = estimator.mean(margins, runs=runs)
+        found, margin_low = claims.with_margins(found, in_margins), in_margins.low
 
     def change(budget: float) -> float:
         beyond = baseline == claims.FREQUENCY and not is_condition

@@ -69,9 +69,10 @@ class Agreement:
         if beyond_length:
             lengths = [group_means(points, column, ones) for column in self._lengths[scores].T]
             basis = length_basis(np.array(lengths).T)
-        return terms_of(
-            points, one_for_each(points, self._ratings[scores]), self._values[:, scores], basis
-        )
+        ratings, distinct = one_for_each(points, self._ratings[scores]), None
+        if self._rated["item"].iloc[0]:  # Else the ratings are of learners.
+            distinct = self._sample.estimator.n_items(scores)
+        return terms_of(points, ratings, self._values[:, scores], basis, distinct)
 
     def _rho(self, scores: np.ndarray) -> float:
         terms = self._terms(scores)

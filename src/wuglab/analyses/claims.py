@@ -29,6 +29,13 @@ def bounds(estimate: Estimate) -> dict[str, float]:
     return {"ci_low": estimate.low, "ci_high": estimate.high}
 
 
+def with_margins(gain: Estimate, margins: Estimate) -> Estimate:
+    """Two or three starts can each get every item right by luck, and so seem to agree. Their
+    margins would not. A gain in accuracy that these do not bear out is given more doubt."""
+    is_borne_out = margins.low > 0 if gain.value > 0 else margins.high < 0
+    return gain if is_borne_out else gain.with_few_in_doubt()
+
+
 def tested(estimate: Estimate) -> dict[str, float]:
     return {
         "difference": estimate.value,

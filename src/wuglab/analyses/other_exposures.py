@@ -42,7 +42,7 @@ class OtherExposures(Analysis):
     }
     families = {"other_exposures": ("baseline",), "exposure_trend": ()}
     needs = (
-        "So the results are about these exposures alone. For others, each word needs at least two "
+        "So the results are about these exposures alone. For others, each word needs "
         "spare or dev sentences, and a start that is not made from its exposures."
     )
 
@@ -102,7 +102,9 @@ class OtherExposures(Analysis):
         }
         row |= {"mean": mean.value, "mean_low": mean.low, "mean_high": mean.high}
         if "margin" in scores:
-            row["margin_low"] = _gain(cell, scores["margin"], start["margin"], "margin", runs).low
+            margins = _gain(cell, scores["margin"], start["margin"], "margin", runs)
+            gains["untrained"] = claims.with_margins(gains["untrained"], margins)
+            row["margin_low"] = margins.low
         smallest = claims.smallest_effect(measure, cell.settings.per_token)
         by_set = estimator.by_run(scores[measure], RANGES[measure])
         return {

@@ -67,7 +67,7 @@ def resolve(study: Study, causal: bool, label: str, analysed: bool = True) -> tu
 
     seeds = (_LEARNER_SEEDS if given.learners else SEEDS)["slot" if cheap else "full"]
     has_pool = any(item.split in ("dev", "spare") for item in study.items)
-    if analysed and values["robustness"] and has_pool and not cheap:
+    if analysed and values["robustness"] and has_pool and not cheap and given.init != "analogy":
         seeds = _SEEDS_WITH_POOL
     path = "slot" if slot else "full"
     default(seeds=seeds if study.has_exposures else 1, exposure_sets=_EXPOSURE_SETS[path])

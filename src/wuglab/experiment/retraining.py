@@ -49,7 +49,7 @@ def _draw(blocks: list[list[list[Item]]], chosen: np.ndarray) -> Draw:
 def like_the_studys(cell: Cell, pools: Sequence[Pool], most: int) -> Draw:
     """Distinct sets that use each sentence about equally. A word gets as many exposures as in the
     study, if the pool has enough for two such sets."""
-    blocks = _blocks(cell, pools, [min(taught, len(own) // 2) for taught, own in pools])
+    blocks = _blocks(cell, pools, [max(1, min(taught, len(own) // 2)) for taught, own in pools])
     counts, rng = list(map(len, blocks)), named_rng("exposure blocks", cell.contrast.name)
     wanted = min(most, math.prod(counts) if len(pools) <= HANDFUL else min(counts))
     chosen = dict.fromkeys((n,) * len(pools) for n in range(min(counts)))

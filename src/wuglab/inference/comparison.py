@@ -20,7 +20,6 @@ from wuglab.inference.units import (
 )
 
 _TINY = 1e-12
-_FEW = 3  # This many units can agree exactly by luck.
 
 
 @dataclass(frozen=True)
@@ -163,7 +162,7 @@ class Means(Comparison):
         self._in_level = rows / np.bincount(self._blocks, rows)[self._blocks]
         self._in_level /= np.bincount(self._levels, self._in_level)[self._levels]
         self.weights = self._in_level * self._coefficients[self._levels]
-        self._sizes: dict[str, np.ndarray] = {}
+        self._sizes: np.ndarray | None = None
 
     def _fit(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A stratum with one unit shows no spread, so its level is then fitted as a whole."""
@@ -181,31 +180,28 @@ class Means(Comparison):
 
     def estimate(self, values: np.ndarray, confidence: float, scale: Range = ANY) -> Estimate:
         sources, alone = self._sources(values), len(self._coefficients) == 1
-        shares: list[Share] = []
+        shares: tuple[Share, ...] = ()
         if scale.is_share and not math.isnan(sources[0].variance):
-            agreeing = {s.unit for s in sources[:1] if s.number <= _FEW and s.variance < _TINY}
-            means = np.bincount(self._levels, self._in_level * values)
-            for unit in self._units:
-                if unit.name == ITEMS or unit.name in agreeing - {STARTS}:
-                    shares += self._shares(unit, means, scale)
+            items = next(unit for unit in self._units if unit.name == ITEMS)
+            shares = self._shares(items, np.bincount(self._levels, self._in_level * values), scale)
             if all(source.unit != ITEMS for source in sources):
-                items = next(unit for unit in self._units if unit.name == ITEMS)
                 sources += (Source(ITEMS, how_many(items.labels), 0.0, 1.0),)
         ends = np.outer(self._coefficients, [scale.low, scale.high])
         limits = scale if alone else Range(ends.min(1).sum(), ends.max(1).sum())
-        return Estimate(self.value(values), confidence, sources, limits, tuple(shares))
+        found = Estimate(self.value(values), confidence, sources, limits, shares)
+        all_agree = sources[0].variance < _TINY and sources[0].unit != STARTS
+        return found.with_few_in_doubt() if all_agree else found
 
-    def _shares(self, unit: Unit, means: np.ndarray, scale: Range) -> list[Share]:
-        if unit.name not in self._sizes:  # Kish's effective numbers, by level.
-            pieces = numbered(self._levels, unit.labels)
+    def _shares(self, items: Unit, means: np.ndarray, scale: Range) -> tuple[Share, ...]:
+        if self._sizes is None:  # Kish's effective numbers of items, by level.
+            pieces = numbered(self._levels, items.labels)
             squares = np.bincount(pieces, self._in_level) ** 2
-            self._sizes[unit.name] = 1 / np.bincount(one_for_each(pieces, self._levels), squares)
-        sizes = self._sizes[unit.name]
+            self._sizes = 1 / np.bincount(one_for_each(pieces, self._levels), squares)
         moves = self._coefficients * (np.array([[scale.low], [scale.high]]) - means)
-        return [
-            Share(unit.name, float(size), (-float(move.min()), float(move.max())))
-            for size, move in zip(sizes, moves.T, strict=True)
-        ]
+        return tuple(
+            Share(ITEMS, float(size), (-float(move.min()), float(move.max())))
+            for size, move in zip(self._sizes, moves.T, strict=True)
+        )
 
 
 class Slope(Comparison):

@@ -46,9 +46,11 @@ def terms_of(
     ratings: np.ndarray,
     values: np.ndarray,
     covariates: np.ndarray | None = None,
+    distinct: int | None = None,
 ) -> Terms | None:
     """Each score of values [seeds, scores] belongs to a rated point, whose value is their mean.
-    `ratings` and `covariates` are by point. None if the correlation is undefined."""
+    `ratings` and `covariates` are by point, and `distinct` is the number of items if the points
+    repeat them. None if the correlation is undefined."""
     weights = 1 / np.bincount(points)[points]
     means = group_means(points, values.mean(0), weights)
     x, y = (_standard_ranks(own, covariates) for own in (ratings, means.round(6)))
@@ -58,9 +60,10 @@ def terms_of(
     # learners and starts that disagree show in the variance.
     spread = y[points] + (values - means[points]) / means.std()
     products, squares, count = x[points] * spread, (x**2 + y**2)[points] / 2, how_many(points)
-    # Each covariate takes up a degree of freedom, which the products' spread does not show.
-    fitted, rho = 0 if covariates is None else covariates.shape[1], float(x @ y) / count
-    products = rho + (products - rho) * np.sqrt((count - 1) / (count - 1 - fitted))
+    # The means and each covariate take up a degree of freedom, which the products do not show.
+    fitted, rho = 2 if covariates is None else 2 + covariates.shape[1], float(x @ y) / count
+    sampled = min(count, distinct or count)
+    products = rho + (products - rho) * np.sqrt(sampled / max(sampled - fitted, 0.5))
     return Terms(products, squares, weights / count)
 
 

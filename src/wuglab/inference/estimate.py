@@ -10,6 +10,7 @@ from scipy import optimize, special
 
 ITEMS, STARTS = "items", "starts"
 BELOW, ABOVE = 0, 1
+FEW = 3  # This many units can agree by luck.
 _ROUNDING = 1e-9
 
 
@@ -137,6 +138,17 @@ class Estimate:
         )
         shares = (s._replace(size=s.size * times) if s.unit in units else s for s in self.shares)
         return replace(self, sources=sources, shares=tuple(shares))
+
+    def with_few_in_doubt(self) -> "Estimate":
+        """With the floor that items have, for any other unit of which there are only a few."""
+        few = (s for s in self.sources if s.unit != ITEMS and s.number <= FEW)
+        shares = [
+            Share(s.unit, s.number, room)
+            for s in few
+            for unit, _, room in self.shares
+            if unit == ITEMS
+        ]
+        return replace(self, shares=(*(s for s in self.shares if s.unit == ITEMS), *shares))
 
     def with_doubt_of(self, other: "Estimate", unit: str) -> "Estimate":
         """With the variance that another estimate owes to a unit that this one averaged over."""

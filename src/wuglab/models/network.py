@@ -104,7 +104,7 @@ class Network:
         """What the output layer reads at the positions in `at`, as [positions, dim].
 
         `novel` has an input vector for each negative id, in reading order. With `past`, `mask`
-        also covers the tokens before `ids`. An empty `past` is filled, for others to continue.
+        also covers the tokens before `ids`. `past` then takes in `ids`, for others to continue.
         """
         found: list[Tensor] = []
         gathered = False
@@ -130,8 +130,8 @@ class Network:
             hooks.enter_context(self.model.base_model.register_forward_hook(gather))
             hooks.enter_context(self.output.register_forward_pre_hook(stop))
             self._call(ids, novel, attention_mask=mask, **options)
-        if past == []:
-            past += [(layer.keys, layer.values) for layer in cache.layers]  # type: ignore
+        if past is not None:
+            past[:] = [(layer.keys, layer.values) for layer in cache.layers]  # type: ignore
         return found[0].float()
 
     def layer_states(self, ids: Tensor, mask: Tensor, at: Positions, novel: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.analyses import generalisation, hypotheses_report, verdicts
+from wuglab.analyses.claims import FREQUENCY
 from wuglab.analyses.effects import main_effects
 from wuglab.analyses.factor_contrasts import CROSSED
 from wuglab.analyses.intrusion import damage
@@ -113,11 +114,8 @@ def _learners(results: Results) -> Iterator[Finding]:
     trained = labelled(results.summary).query("condition == 'trained'").dropna(subset="accuracy")
     if trained.empty or results.has_older_intervals:
         return
-    claims = labelled(
-        results.comparisons.query(
-            "condition == 'trained' and baseline in ('untrained', @FREQUENCY)"
-        )
-    )
+    claims = labelled(results.comparisons.query("condition == 'trained'"))
+    claims = claims[claims["baseline"].isin(["untrained", FREQUENCY])]
     gained = pd.Series(
         {
             model: (generalisation.by_contrast(results, verdicts.judged(results, own)) == YES).all()

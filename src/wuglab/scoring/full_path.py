@@ -101,7 +101,8 @@ class _Rests:
         self._tokens, _ = padded([[target.token for target in ts] for ts in own], device)
         self._cells, _ = padded([[target.cell for target in ts] for ts in own], device)
         # All of a query's targets have the same rivals.
-        self._rivals = rivals_of([cut.query.targets[0] for cut in batch], device)[:, None]
+        firsts = [(*cut.query.targets, Target(0, 0, 0))[0] for cut in batch]
+        self._rivals = rivals_of(firsts, device)[:, None]
         self._rows_per_run = int(self._owners.bincount().max())
 
     def shares(self, owners: Tensor, words: int) -> Iterator[Tensor]:

@@ -6,68 +6,71 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wuglab.scoring.queries import by_length
+from wuglab.models.network import Past
 from wuglab.scoring.scorer import Scorer
 from wuglab.seeding import named_rng
 from wuglab.study.design import OrdinaryText
 from wuglab.study.markup import parse
 
-_SENTENCES, _TOKENS = 40, 14
+_SENTENCES, _TOKENS = 48, 14
 _PROMPT_TOKENS = 16
 _ROUNDS = 4  # A masked model fills this many interleaved sets of places, one after another.
 
 
 def sentences_of(text: OrdinaryText, scorer: Scorer) -> tuple[str, ...]:
-    return text.sentences or scorer.fitting(lambda: _written(scorer, text.prompts))
-
-
-def _written(scorer: Scorer, prompts: Sequence[str]) -> tuple[str, ...]:
-    """Each token is drawn from the model's own probabilities, by a named random stream."""
+    """What the model writes is drawn from its own probabilities, by a named random stream."""
+    if text.sentences:
+        return text.sentences
     encoder, rng = scorer.model.encoder, named_rng("ordinary text")
-    chosen = np.resize(rng.permutation(len(prompts)), _SENTENCES).tolist()
-    rows, starts = [], []
-    for prompt in (prompts[place] for place in chosen):
-        ids, words = encoder.encode(parse(prompt).pieces)
-        inside = [place for place, word in enumerate(words) if word is not None]
-        # A novel word is left out of a causal prompt, and is a mask in a masked one.
-        text = [
-            ids[p] if ids[p] >= 0 else encoder.mask
-            for p in inside
-            if ids[p] >= 0 or not encoder.causal
+    chosen = np.resize(rng.permutation(len(text.prompts)), _SENTENCES).tolist()
+    prompts = [encoder.encode(parse(text.prompts[place]).pieces).ids for place in chosen]
+    written = (_continued if encoder.causal else _filled)(scorer, prompts, rng)
+    texts = (encoder.backend.decode(ids).replace("\ufffd", "") for ids in written.tolist())
+    return tuple(filter(None, (" ".join(text.split()) for text in texts)))
+
+
+def _continued(
+    scorer: Scorer, prompts: Sequence[Sequence[int]], rng: np.random.Generator
+) -> Tensor:
+    """[prompts, tokens], from left to right. A prompt's novel words are left out of it."""
+    network = scorer.network
+    rows = [[start, *[i for i in rest if i >= 0][-_PROMPT_TOKENS:]] for start, *rest in prompts]
+    past: Past | None = [] if scorer.shares_prefixes else None
+    every = torch.arange(len(rows), device=network.device)
+    for _ in range(_TOKENS):
+        ids, mask = network.pad(rows, left=past is not None)
+        ids = ids[:, -1:] if past else ids
+        last = mask.sum(1) - 1 if past is None else torch.full_like(every, ids.shape[1] - 1)
+        drawn = _drawn(scorer, network.states(ids, mask, (every, last), past=past), rng)
+        rows = [[*row, token] for row, token in zip(rows, drawn.tolist(), strict=True)]
+    return torch.tensor([row[-_TOKENS:] for row in rows])
+
+
+def _filled(scorer: Scorer, prompts: Sequence[Sequence[int]], rng: np.random.Generator) -> Tensor:
+    """[prompts, tokens], in a run of masks between each prompt and its closing token."""
+    network, mask_token = scorer.network, scorer.model.encoder.mask
+    rows = [
+        [
+            first,
+            *(mask_token if i < 0 else i for i in text[-_PROMPT_TOKENS:]),
+            *[mask_token] * _TOKENS,
+            last,
         ]
-        before = [*ids[: inside[0]], *text[-_PROMPT_TOKENS:]]
-        rows.append(
-            before
-            if encoder.causal
-            else [*before, *[encoder.mask] * _TOKENS, *ids[inside[-1] + 1 :]]
-        )
-        starts.append(len(before))
-    for turn in range(_TOKENS if encoder.causal else _ROUNDS):
-        if encoder.causal:
-            places = [[len(row) - 1] for row in rows]
-        else:
-            places = [list(range(start + turn, start + _TOKENS, _ROUNDS)) for start in starts]
-        drawn = iter(_drawn(scorer, _states(scorer, rows, places), rng))
-        for row, own in zip(rows, places, strict=True):
-            for place in own:
-                row[place + encoder.causal : place + encoder.causal + 1] = [next(drawn)]
-    texts = (
-        encoder.backend.decode(row[s : s + _TOKENS]) for row, s in zip(rows, starts, strict=True)
-    )
-    return tuple(filter(None, (" ".join(text.replace("\ufffd", "").split()) for text in texts)))
+        for first, *text, last in prompts
+    ]
+    ids, mask = network.pad(rows)
+    places = mask.sum(1, keepdim=True) - 1 - _TOKENS + torch.arange(_TOKENS, device=ids.device)
+    for turn in range(_ROUNDS):
+        columns = places[:, turn::_ROUNDS]
+        every = torch.arange(len(rows), device=ids.device).repeat_interleave(columns.shape[1])
+        at = (every, columns.flatten())
+        ids[at] = _drawn(scorer, network.states(ids, mask, at), rng)
+    return ids.gather(1, places)
 
 
-def _states(scorer: Scorer, rows: list[list[int]], places: list[list[int]]) -> Tensor:
-    network, found = scorer.network, []
-    for part in by_length([max(map(len, rows))] * len(rows), scorer.most_rows):
-        at = scorer.tensor([(n, p) for n, own in enumerate(places[part]) for p in own], torch.long)
-        found.append(network.states(*network.pad(rows[part]), (at[:, 0], at[:, 1])))
-    return torch.cat(found)
-
-
-def _drawn(scorer: Scorer, states: Tensor, rng: np.random.Generator) -> list[int]:
+def _drawn(scorer: Scorer, states: Tensor, rng: np.random.Generator) -> Tensor:
     """By the Gumbel trick, under which rounding almost never changes the token."""
-    ordinary = scorer.model.encoder.ordinary
-    logits = scorer.head.real_logits(states)[:, ordinary].cpu().numpy()
-    noise = -np.log(rng.standard_exponential(logits.shape, np.float32).clip(min=1e-30))
-    return [ordinary[place] for place in (logits + noise).argmax(1)]
+    ordinary = scorer.tensor(scorer.model.encoder.ordinary, torch.long)
+    waits = rng.standard_exponential((len(states), len(ordinary)), np.float32).clip(min=1e-30)
+    logits = scorer.head.real_logits(states)[:, ordinary]
+    return ordinary[(logits - scorer.tensor(waits).log()).argmax(1)]

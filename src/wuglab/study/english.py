@@ -54,16 +54,14 @@ def is_english(language: str | None, sentences: Sequence[str]) -> bool:
     return 3 * sum(not _TELLING.isdisjoint(words_of(s)) for s in sentences) >= len(sentences)
 
 
-def is_made_of_english_words(sentences: Sequence[str]) -> bool:
-    """Whether four in five words are English. That can be told from a few words, where telling
-    English from every other language cannot. An unknown word with a capital may be a name."""
+def share_of_english_words(sentences: Sequence[str], also: frozenset[str]) -> float:
+    """Of the known words, by the lexicon and some more words. In each sentence, one unknown word
+    with a capital may be a name."""
     text = " ".join(piece for sentence in sentences for piece in parse(sentence).pieces)
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b", "", text))
-    known = [word.casefold() in _known_words() for word in words]
-    names = sum(
-        word.istitle() and word.isascii() and not k for word, k in zip(words, known, strict=True)
-    )
-    return sum(known) >= 0.8 * (len(words) - min(names, len(sentences)))
+    others = [w for w in words if w.casefold() not in _known_words() and w.casefold() not in also]
+    names = min(sum(word.istitle() and word.isascii() for word in others), len(sentences))
+    return (len(words) - len(others)) / (len(words) - names) if len(words) > names else 1.0
 
 
 @cache

@@ -12,8 +12,8 @@ from typing import Any
 from wuglab import files
 from wuglab.errors import InputError, Problem
 from wuglab.study.design import OrdinaryText
-from wuglab.study.english import is_made_of_english_words
-from wuglab.study.markup import parse, tidy
+from wuglab.study.english import share_of_english_words
+from wuglab.study.markup import parse, tidy, words_of
 from wuglab.study.settings import Settings
 from wuglab.study.tables.layout import MAX_MB
 
@@ -32,6 +32,8 @@ _LANGUAGES = {
 }
 _MOST_SENTENCES = 500
 _SURE = 0.5  # A less probable guess at the language is not acted on.
+# Shares of English words. They tell English from fewer words than the identifier needs.
+_PLAINLY_ENGLISH, _LIKELY_ENGLISH = 0.75, 0.5
 
 
 @cache
@@ -60,10 +62,14 @@ def text_like(sentences: Sequence[str]) -> OrdinaryText:
     """In a language that we ship none for, or cannot tell, the model will write it."""
     distinct = sorted(set(filter(None, sentences)))
     distinct = distinct[:: len(distinct) // _MOST_SENTENCES + 1]
-    if is_made_of_english_words(distinct):
+    common = frozenset(word for text in shipped_text("en").sentences for word in words_of(text))
+    english = share_of_english_words(distinct, common)
+    if english >= _PLAINLY_ENGLISH:
         return shipped_text("en")
     language, probability = _identifier().classify(" ".join(_known_text(distinct)))
-    if language in _LANGUAGES and probability > _SURE:
+    if probability < _SURE and (language == "en" or english >= _LIKELY_ENGLISH):
+        return shipped_text("en")
+    if probability >= _SURE and language in _LANGUAGES:
         return shipped_text(language)
     described = "sentences that the model wrote to follow the study's own, in their language"
     return OrdinaryText(described, (), prompts=tuple(distinct))

@@ -18,7 +18,7 @@ class Pool(NamedTuple):
 
 def exposure_pools(contrast: Contrast) -> list[Pool]:
     """The spare rows, with the dev rows' good sentences if the spares are few. There are no pools
-    unless every exposure has at least two candidates for its place."""
+    unless every exposure has a candidate for its place."""
     taught: dict[frozenset[str], set[str]] = {}
     for item in contrast.split("train"):
         taught.setdefault(contrast.words_in(item), set()).add(fingerprint(item.sentence))
@@ -38,4 +38,4 @@ def exposure_pools(contrast: Contrast) -> list[Pool]:
     found = pools(contrast.split("spare"))
     if fewest(found) < _ENOUGH_SPARES:
         found = pools(contrast.split("dev") + contrast.split("spare"))
-    return found if fewest(found) > 1 else []
+    return found if fewest(found) else []
