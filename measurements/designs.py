@@ -6,7 +6,7 @@ from layout import accuracies, table, with_interval
 from runs import Runs
 
 import wuglab
-from wuglab.analyses.people import WITHIN
+from wuglab.analyses.agreement import WITHIN
 from wuglab.report.numbers import interval, number
 
 

@@ -13,6 +13,8 @@ from pathlib import Path
 import designs
 import findings
 import intrusion
+import mixed_models
+import nulls
 import replication
 from layout import ROOT, write
 from runs import BERT, Runs
@@ -22,8 +24,9 @@ from wuglab.process import tune_memory
 
 def measured(runs: Runs) -> Iterator[tuple[str, str]]:
     yield "headline", findings.headline(runs)
-    for page in (replication, findings, designs, intrusion):
+    for page in (replication, findings, designs, intrusion, mixed_models):
         yield from page.tables(runs)
+    yield from nulls.tables(runs.work)
 
 
 if __name__ == "__main__":

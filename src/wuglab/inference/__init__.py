@@ -1,4 +1,4 @@
 """Scores, the units that they were sampled over and a contrast in; an estimate and a verdict out.
 
-docs/method.md, "Intervals and tests", gives the method and the reasons for it.
+docs/statistics.md gives the method and the reasons for it.
 """

@@ -14,7 +14,7 @@ from wuglab.study.markup import parse
 
 _SENTENCES, _TOKENS = 48, 14
 _PROMPT_TOKENS = 16
-_ROUNDS = 4  # A masked model fills this many interleaved sets of places, one after another.
+_ROUNDS, _EVERY, _LIKELIEST = 8, 4, 50  # For a masked model.
 
 
 def sentences_of(text: OrdinaryText, scorer: Scorer) -> tuple[str, ...]:
@@ -24,15 +24,15 @@ def sentences_of(text: OrdinaryText, scorer: Scorer) -> tuple[str, ...]:
     encoder, rng = scorer.model.encoder, named_rng("ordinary text")
     chosen = np.resize(rng.permutation(len(text.prompts)), _SENTENCES).tolist()
     prompts = [encoder.encode(parse(text.prompts[place]).pieces).ids for place in chosen]
-    written = (_continued if encoder.causal else _filled)(scorer, prompts, rng)
-    texts = (encoder.backend.decode(ids).replace("\ufffd", "") for ids in written.tolist())
+    written = (_continued if encoder.causal else _rewritten)(scorer, prompts, rng)
+    texts = (encoder.backend.decode(ids).replace("\ufffd", "") for ids in written)
     return tuple(filter(None, (" ".join(text.split()) for text in texts)))
 
 
 def _continued(
     scorer: Scorer, prompts: Sequence[Sequence[int]], rng: np.random.Generator
-) -> Tensor:
-    """[prompts, tokens], from left to right. A prompt's novel words are left out of it."""
+) -> list[list[int]]:
+    """From left to right. A prompt's novel words are left out of it."""
     network = scorer.network
     rows = [[start, *[i for i in rest if i >= 0][-_PROMPT_TOKENS:]] for start, *rest in prompts]
     past: Past | None = [] if scorer.shares_prefixes else None
@@ -42,35 +42,40 @@ def _continued(
         ids = ids[:, -1:] if past else ids
         last = mask.sum(1) - 1 if past is None else torch.full_like(every, ids.shape[1] - 1)
         drawn = _drawn(scorer, network.states(ids, mask, (every, last), past=past), rng)
-        rows = [[*row, token] for row, token in zip(rows, drawn.tolist(), strict=True)]
-    return torch.tensor([row[-_TOKENS:] for row in rows])
+        rows = [[*row, token] for row, token in zip(rows, drawn, strict=True)]
+    return [row[-_TOKENS:] for row in rows]
 
 
-def _filled(scorer: Scorer, prompts: Sequence[Sequence[int]], rng: np.random.Generator) -> Tensor:
-    """[prompts, tokens], in a run of masks between each prompt and its closing token."""
+def _rewritten(
+    scorer: Scorer, prompts: Sequence[Sequence[int]], rng: np.random.Generator
+) -> list[list[int]]:
+    """A masked model loses the language in a long run of masks. So it changes each prompt bit by
+    bit: in each round some tokens are masked, and until it is long enough some masks are added."""
     network, mask_token = scorer.network, scorer.model.encoder.mask
-    rows = [
-        [
-            first,
-            *(mask_token if i < 0 else i for i in text[-_PROMPT_TOKENS:]),
-            *[mask_token] * _TOKENS,
-            last,
-        ]
-        for first, *text, last in prompts
-    ]
-    ids, mask = network.pad(rows)
-    places = mask.sum(1, keepdim=True) - 1 - _TOKENS + torch.arange(_TOKENS, device=ids.device)
+    ends = [(ids[0], ids[-1]) for ids in prompts]
+    texts = [[mask_token if i < 0 else i for i in ids[1:-1][:_PROMPT_TOKENS]] for ids in prompts]
     for turn in range(_ROUNDS):
-        columns = places[:, turn::_ROUNDS]
-        every = torch.arange(len(rows), device=ids.device).repeat_interleave(columns.shape[1])
-        at = (every, columns.flatten())
-        ids[at] = _drawn(scorer, network.states(ids, mask, at), rng)
-    return ids.gather(1, places)
+        for text in texts:
+            text[turn % _EVERY :: _EVERY] = [mask_token] * len(text[turn % _EVERY :: _EVERY])
+            if len(text) < _TOKENS:
+                text.insert(rng.integers(len(text) + 1), mask_token)
+        ids, mask = network.pad([[a, *text, z] for text, (a, z) in zip(texts, ends, strict=True)])
+        rows, columns = torch.where(ids == mask_token)
+        drawn = _drawn(scorer, network.states(ids, mask, (rows, columns)), rng, _LIKELIEST)
+        for row, column, token in zip(rows.tolist(), columns.tolist(), drawn, strict=True):
+            texts[row][column - 1] = token
+    return texts
 
 
-def _drawn(scorer: Scorer, states: Tensor, rng: np.random.Generator) -> Tensor:
-    """By the Gumbel trick, under which rounding almost never changes the token."""
+def _drawn(
+    scorer: Scorer, states: Tensor, rng: np.random.Generator, among: int | None = None
+) -> list[int]:
+    """From the likeliest few tokens, or all. By the Gumbel trick, under which rounding almost never
+    changes the token."""
     ordinary = scorer.tensor(scorer.model.encoder.ordinary, torch.long)
-    waits = rng.standard_exponential((len(states), len(ordinary)), np.float32).clip(min=1e-30)
     logits = scorer.head.real_logits(states)[:, ordinary]
-    return ordinary[(logits - scorer.tensor(waits).log()).argmax(1)]
+    if among:
+        least = logits.topk(min(among, len(ordinary))).values[:, -1:]
+        logits = logits.where(logits >= least, -torch.inf)
+    waits = rng.standard_exponential(logits.shape, np.float32).clip(min=1e-30)
+    return ordinary[(logits - scorer.tensor(waits).log()).argmax(1)].tolist()
