@@ -97,6 +97,9 @@ def test_a_stored_folder_opens_whole_and_reports(version):
     assert results.vectors["noun-verb/trained/noun"].shape == (2, 32)
     page = wuglab.rebuild_report("old").read_text("utf-8")
     assert "Do the trained words generalise?" in page and "end closer to their category?" in page
+    assert "stored by an older wuglab" in page and "stored by an older wuglab" in repr(results)
+    assert "the older 95% intervals" in Path("old/latex/accuracy.tex").read_text().replace("\\", "")
+    assert "generalise?</a></dt><dd>Not judged" in page
     assert all(path.read_bytes() == content for path, content in before.items())
     study = load_study(STORED / version / "study", {})
     assert study.digest == results.manifest["study"]["stimuli_hash"]

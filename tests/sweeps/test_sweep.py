@@ -10,6 +10,7 @@ import filelock
 import pandas as pd
 import pytest
 import tiny
+from null_studies import Draw
 
 import wuglab
 from wuglab.process import usable_cores
@@ -199,3 +200,27 @@ def test_cores_are_those_that_the_process_may_use(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 128)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {4, 5, 6, 7}, raising=False)
     assert usable_cores() == 4
+
+
+def test_models_are_tested_against_each_other(in_this_process):
+    """The second model is the first with no positions, which the planted cue needs."""
+    draw, (model, tokenizer) = Draw("sweep", 0, planted=True), tiny.make("bert")
+    tiny.save(model, tokenizer, "whole")
+    tiny.save(model, tokenizer, "copy")
+    model.bert.embeddings.position_embeddings.weight.data[:] = 0
+    tiny.save(model, tokenizer, "placeless")
+    tests = [
+        {"split": "test", "category": c, "sentence": draw.frame("___", c), "half": "xy"[n % 2]}
+        for c in "ab"
+        for n in range(30)
+    ]
+    rows, options = pd.DataFrame(draw.exposures(True) + tests), QUICK | {"steps": 25, "seeds": 5}
+    results = wuglab.sweep(rows, models=["whole", "placeless", "copy"], by="half", **options)
+    found = results.tests.query("by == 'model'").set_index(["level", "baseline"])
+    means = results.summary.query("condition == 'trained'").set_index("model").accuracy
+    differing, same = found.loc["placeless", "whole"], found.loc["copy", "whole"]
+    assert differing.difference == pytest.approx(means["placeless"] - means["whole"], abs=1e-5)
+    assert differing.p_holm < 0.05 and same.p_holm > 0.5
+    assert set(results.tests.by) == {"half", "model", "model × half"}
+    said = " ".join(repr(results).split())
+    assert "Do the models differ? Yes." in said and "effect of half? Not shown." in said

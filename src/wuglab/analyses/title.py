@@ -38,7 +38,7 @@ class Title(Analysis):
             f"training's {trained}. The trained word's gain depends on its movement among the "
             f"exemplars in {share_of(needs)}, and partly survives without it in {spares.sum()}."
         )
-        if can["holds"].all() and spares.all():
+        if can["holds"].all() and spares.all() and not results.has_older_intervals:
             answer += " So exemplars are enough to make the word, but training does not need them."
         claims = {
             "A word made of known words generalises": can["holds"],

@@ -112,7 +112,7 @@ def comparison_findings(results: Results) -> Iterator[Finding]:
 
 def _learners(results: Results) -> Iterator[Finding]:
     trained = labelled(results.summary).query("condition == 'trained'").dropna(subset="accuracy")
-    if trained.empty or results.has_older_intervals:
+    if trained.empty:
         return
     claims = labelled(results.comparisons.query("condition == 'trained'"))
     claims = claims[claims["baseline"].isin(["untrained", FREQUENCY])]
@@ -126,7 +126,9 @@ def _learners(results: Results) -> Iterator[Finding]:
         f"{gained.sum()} of {len(gained)} gain reliably over their untrained words in every "
         "contrast, by more than frequency would give."
     )
-    if not gained.all():
+    if results.has_older_intervals:
+        answer = verdicts.NOT_JUDGED
+    elif not gained.all():
         answer += f" The others' own reports say why not: {first_few(list(gained.index[~gained]))}."
     means = trained.groupby("model")["accuracy"].mean().round(2)
     if means.nunique() > 1:

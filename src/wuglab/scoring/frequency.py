@@ -50,15 +50,14 @@ class Frequencies:
     def _other_places(self) -> tuple[Tensor, Tensor] | None:
         """The states at the known words of some test rows. Choices need none, since their words
         are set against each other."""
-        model = self._scorer.model
-        filler = model.network.filler if model.causal else model.encoder.mask
+        model, filler = self._scorer.model, self._scorer.network.filler
         rows = {(i.context, i.sentence): i for i in self._items if i.kind in ("pair", "unpaired")}
         encoded = []
         for item in (rows[key] for key in sorted(rows, key=digest)[:_TEST_SENTENCES]):
             (ids, words), start = self._builder.in_context(item, Line(item.sentence, item.category))
             known = (w if p >= start and ids[p] >= 0 else None for p, w in enumerate(words))
             encoded.append(Encoded(tuple(filler if i < 0 else i for i in ids), tuple(known)))
-        queries = every_place(model, encoded, copies=2)
+        queries = every_place(model, encoded)
         return self._scorer.slot_states(queries) if queries else None
 
     def _after_prompt(self, words: Words) -> np.ndarray:
