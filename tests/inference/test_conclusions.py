@@ -281,3 +281,91 @@ def test_two_starts_that_are_both_lucky_show_nothing(run):
             lucky += 1
             assert answer(results).startswith("Not shown.")
     assert lucky
+
+
+def test_templates_that_are_all_right_or_wrong_are_the_sample(run, planted):
+    rows = planted.exposures(True)
+    for category, cue in planted.cues.items():
+        for template in (f"{cue} ___ now", f"{cue} ___ here"):
+            rows += [
+                {"category": category, "sentence": f"{template} {noun}.", "template": template}
+                for noun in tiny.NOUNS
+            ]
+    plain, named = (
+        run(table(rows), model=planted.model, seeds=4, **QUICK, **own)
+        for own in ({}, {"units": "template"})
+    )
+    assert gain(plain).difference == 0.5 and answer(plain).startswith("Yes.")
+    assert gain(named).p == pytest.approx(0.125) and "the 4 values of template" in answer(named)
+
+
+@pytest.mark.parametrize("copies", [0, 4])
+def test_one_exposure_a_level_says_nothing_about_kinds_of_exposure(run, planted, copies):
+    """With two words, or with learners who are copies of two."""
+    slots = ["{wug}"] * 2 if copies else ["{wug}", "{dax}"]
+    rows = [
+        train(planted.frame(slot, cue), font=cue) for slot, cue in zip(slots, "ab", strict=True)
+    ]
+    tests = [planted.frame("@", "a") for _ in range(12)]
+    rows = rows * (copies or 1) + [
+        {"sentence": t.replace("@", s)} for s in set(slots) for t in tests
+    ]
+    options = {"by": "font", "score": "words", "learners": "each" if copies else None}
+    found = answer(
+        run(table(rows), model=planted.model, seeds=4, **options, **QUICK), "by exposure_font"
+    )
+    assert found.startswith("Not shown.") and "only one of the exposures" in found
+
+
+def test_levels_that_are_a_few_designed_words_are_about_those_words(run, planted):
+    rows = [train(planted.frame("{wug}", "a")), train(planted.frame("{dax}", "b"))]
+    rows += [{"sentence": planted.frame(f"{{{w}}}", "a"), "word": w} for w in ("wug", "dax") * 12]
+    results = run(table(rows), model=planted.model, seeds=4, by="word", score="words", **QUICK)
+    assert answer(results, "by word").startswith("Yes, for these words.")
+
+
+def test_columns_that_cannot_be_told_apart_show_nothing(run, planted):
+    rows = [
+        {
+            "sentence": planted.frame("{wug}", cue),
+            "cue": cue,
+            "font": cue * 2,
+            "part": f"{cue}{n % 2}",
+        }
+        for cue in "ab"
+        for n in range(12)
+    ]
+    options = {"model": planted.model, "score": "words", "seeds": 4, **QUICK}
+    same, nested = (
+        run(table(planted.exposures(False) + rows), by=["cue", other], **options)
+        for other in ("font", "part")
+    )
+    assert "confounded with font" in answer(same, "by cue?")
+    assert [text[:9] for _, text in main_findings(same)[1:]] == ["Not shown"] * 2
+    assert answer(nested, "by cue?").startswith("Yes.")
+
+
+def test_agreement_that_needs_no_learning_says_so(run, draw):
+    """The ratings follow the rest of the sentence. Each row stands twice, as for two raters."""
+    rows = draw.exposures(False) + [{"sentence": f"a {{wug}} {draw.words(8)}."} for _ in range(40)]
+    start = run(table(rows), model=draw.model, **QUICK).item_summary.query(
+        "condition == 'untrained'"
+    )
+    ratings = (start.logprob + 100).to_numpy() + draw.rng.normal(
+        0, start.logprob.std() / 2, (2, 40)
+    )
+    rated = [
+        row | {"rating": round(r, 3)}
+        for own in ratings
+        for row, r in zip(rows[1:], own, strict=True)
+    ]
+    results = run(table(rows[:1] + rated), model=draw.model, human="rating", **QUICK)
+    assert answer(results, "people").startswith("Yes, but so do the untrained words.")
+    assert set(results.correlations.n) == {40}
+
+
+def test_a_half_with_no_word_cannot_be_scored_by_its_words(draw):
+    rows = table([train("a {wug} sleeps."), {"sentence": "the {wug}.", "bad": "the dog."}])
+    assert "one half of this pair has none" in str(
+        wuglab.check(rows, model=draw.model, score="words")
+    )

@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 from wuglab.inference.comparison import Means, Slope
-from wuglab.inference.correlation import length_basis, of_independent_points, terms_of
+from wuglab.inference.correlation import of_independent_points, smooth_basis, terms_of
 from wuglab.inference.estimate import ACCURACY, Range, mean_of
 from wuglab.inference.ratio import fieller
 from wuglab.inference.units import Unit
@@ -133,6 +133,13 @@ def test_a_perfect_score_gets_the_exact_binomial_bound():
     assert found.low == pytest.approx(0.025 ** (1 / 20))
 
 
+def test_a_slope_has_a_floor_too():
+    x = np.r_[np.zeros(20), np.ones(20), 10, 10]
+    slope = Slope([Unit("items", np.arange(42))], np.ones(42), np.zeros(42, int), x)
+    assert slope.estimate(1.0 * (x < 10), 0.95, ACCURACY).high > -0.03
+    assert slope.estimate(np.ones(42), 0.95, ACCURACY).low < -0.03
+
+
 def test_one_wrong_cell_leaves_no_less_doubt_than_none():
     found = crossed(20, 10, 10).estimate(np.r_[0, np.ones(399)], 0.95, ACCURACY)
     assert found.low < 0.025 ** (1 / 20)
@@ -193,7 +200,7 @@ def test_two_curves_in_length_do_not_agree_beyond_it(count):
     for _ in range(STUDIES):
         lengths = rng.integers(3, 20, count)
         x, y = np.log(lengths) + rng.normal(0, 0.2, count), lengths + rng.normal(0, 1.5, count)
-        terms = terms_of(np.arange(count), x, y[None], length_basis(lengths[:, None]))
+        terms = terms_of(np.arange(count), x, y[None], smooth_basis(lengths[:, None]))
         wrong += terms is not None and mean.estimate(terms.products[0], 0.95).low > 0
     assert wrong / STUDIES < 0.05
 

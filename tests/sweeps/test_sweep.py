@@ -210,7 +210,7 @@ def test_models_are_tested_against_each_other(in_this_process):
     model.bert.embeddings.position_embeddings.weight.data[:] = 0
     tiny.save(model, tokenizer, "placeless")
     tests = [
-        {"split": "test", "category": c, "sentence": draw.frame("___", c), "half": "xy"[n % 2]}
+        {"split": "test", "category": c, "sentence": draw.frame("___", c), "half": "xy"[n // 15]}
         for c in "ab"
         for n in range(30)
     ]

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from wuglab.experiment.estimator import Estimand
-from wuglab.inference.correlation import length_basis, of_independent_points, terms_of
-from wuglab.inference.units import group_means, numbered, one_for_each
+from wuglab.inference.correlation import of_independent_points, smooth_basis, terms_of
+from wuglab.inference.units import group_means, numbered
 from wuglab.inference.verdict import SMALLEST, settling
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 WITHIN = "mean within learners"
 _FEWEST = 3
 _RENAMED = {"spearman": "beyond", "ci_low": "beyond_low", "ci_high": "beyond_high"}
+_LEARNED = {"spearman": "learned", "ci_low": "learned_low", "ci_high": "learned_high"}
 
 
 class Agreement:
@@ -30,9 +31,12 @@ class Agreement:
         self._points = numbered(rated["learner"], rated["item"])
         self._ratings = rated["human"].to_numpy()
         words = [len(i.sentence.split()) - len(i.bad.split()) for i in sample.items]
-        lengths = np.c_[sample.lengths(outcome), np.array(words)[sample.item_of]]
+        tokens = sample.lengths(outcome)
         # Where as many tokens are scored in every item, length has no hold on the outcome.
-        self._lengths = lengths * (outcome != "similarity" and np.ptp(lengths[self._usable, 0]) > 0)
+        varies = outcome != "similarity" and np.ptp(tokens[self._usable]) > 0
+        self._lengths = [tokens, np.array(words)[sample.item_of]] if varies else []
+        is_learned = sample.conditions[condition].question != ""
+        self._start = sample.values("untrained", outcome).mean(0) if is_learned else None
 
     def points(self) -> pd.DataFrame:
         scores = self._rated.assign(value=self._values.mean(0).round(6))[self._usable]
@@ -63,19 +67,20 @@ class Agreement:
     def _count(self, scores: np.ndarray) -> int:
         return len(np.unique(self._points[scores]))
 
-    def _terms(self, scores: np.ndarray, beyond_length: bool = False) -> Any:
+    def _terms(
+        self, values: np.ndarray, scores: np.ndarray, covariates: Sequence[np.ndarray] = ()
+    ) -> Any:
+        """Without what the `covariates`, which are by score, predict."""
         points, ones = numbered(self._points[scores]), np.ones(len(scores))
-        basis = None
-        if beyond_length:
-            lengths = [group_means(points, column, ones) for column in self._lengths[scores].T]
-            basis = length_basis(np.array(lengths).T)
-        ratings, distinct = one_for_each(points, self._ratings[scores]), None
+        by_point = [group_means(points, own[scores], ones) for own in covariates]
+        ratings, distinct = group_means(points, self._ratings[scores], ones), None
         if self._rated["item"].iloc[0]:  # Else the ratings are of learners.
             distinct = self._sample.estimator.n_items(scores)
-        return terms_of(points, ratings, self._values[:, scores], basis, distinct)
+        basis = smooth_basis(np.array(by_point).T) if by_point else None
+        return terms_of(points, ratings.round(9), values[:, scores], basis, distinct)
 
     def _rho(self, scores: np.ndarray) -> float:
-        terms = self._terms(scores)
+        terms = self._terms(self._values, scores)
         return (
             np.nan
             if terms is None
@@ -83,17 +88,24 @@ class Agreement:
         )
 
     def _judged(self, parts: Sequence[np.ndarray]) -> dict[str, Any]:
-        """The mean of the correlations within each part of the scores, also beyond length."""
-        plain = self._mean(parts, beyond_length=False)
-        beyond = self._mean(parts, beyond_length=True) if self._lengths.any() else plain
-        raw = {key: plain[key] for key in _RENAMED if key in plain}
-        return raw | {_RENAMED.get(key, key): value for key, value in beyond.items()}
+        """The mean of the correlations within each part of the scores. Also beyond length, and
+        that of what learning changed."""
+        plain = self._mean(self._values, parts, ())
+        beyond = self._mean(self._values, parts, self._lengths) if self._lengths else plain
+        learned: dict[str, Any] = {}
+        if self._start is not None:
+            learned = self._mean(self._values - self._start, parts, [self._start, *self._lengths])
+        row = {key: plain[key] for key in _RENAMED if key in plain}
+        row |= {_RENAMED.get(key, key): value for key, value in beyond.items()}
+        return row | {name: learned.get(key, np.nan) for key, name in _LEARNED.items()}
 
-    def _mean(self, parts: Sequence[np.ndarray], beyond_length: bool) -> dict[str, Any]:
+    def _mean(
+        self, values: np.ndarray, parts: Sequence[np.ndarray], covariates: Sequence[np.ndarray]
+    ) -> dict[str, Any]:
         products, squares = np.full((2, *self._values.shape), np.nan)
         weights = np.zeros(products.shape[1])
         for scores in parts:
-            if terms := self._terms(scores, beyond_length):
+            if terms := self._terms(values, scores, covariates):
                 products[:, scores], squares[:, scores], weights[scores] = terms
         if not weights.any():
             return {}

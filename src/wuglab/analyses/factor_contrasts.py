@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 
 from wuglab.experiment.estimator import Estimand, Estimator
-from wuglab.inference.units import distinct_within, numbered
+from wuglab.experiment.sampled_units import EXPOSURES, taught_from
+from wuglab.inference.units import Unit, distinct_within, how_many, numbered
+from wuglab.study.columns import EXPOSURE
 from wuglab.study.tables.values import MISSING
 
 CROSSED, REST = " × ", "the rest"
+THESE_WORDS, CONFOUNDED = "these words only", "confounded with "  # The caveats.
 MOST_LEVELS = 48  # A column of text with more is not tested.
 _FEW_LEVELS = 12  # Up to this many are compared pair by pair, and crossed with other columns.
 _MOST_PAIRS = 12  # Of two columns' pairs of levels. Beyond it, each is set against the first alone.
@@ -44,6 +47,7 @@ class Hypothesis(NamedTuple):
     level: str
     baseline: str
     estimand: Estimand
+    caveat: str = ""
 
     @property
     def family(self) -> str:
@@ -80,10 +84,12 @@ def hypotheses(
                 yield from maker.between("difference", crossed, chosen)
 
 
-class _Maker(NamedTuple):
-    estimator: Estimator
-    adjusters: Sequence[Factor]
-    categories: np.ndarray
+class _Maker:
+    def __init__(
+        self, estimator: Estimator, adjusters: Sequence[Factor], categories: np.ndarray
+    ) -> None:
+        self._estimator, self._adjusters, self._categories = estimator, adjusters, categories
+        self._taught_from = taught_from(estimator.rows)
 
     def between(
         self, kind: str, factors: Sequence[Factor], pairs: Sequence[tuple[int, int]]
@@ -91,7 +97,7 @@ class _Maker(NamedTuple):
         """The second of each factor's pair of levels less the first, or a difference of such
         differences. A factor whose pair has one level twice is held at it. Every cell is needed."""
         corners = list(product(*(dict.fromkeys(pair) for pair in pairs)))
-        levels = np.full(len(self.categories), -1)
+        levels = np.full(len(self._categories), -1)
         for place, corner in enumerate(corners):
             inside = np.all([f.codes == n for f, n in zip(factors, corner, strict=True)], 0)
             if not inside.any():
@@ -105,39 +111,71 @@ class _Maker(NamedTuple):
             CROSSED.join(f.levels[n] for f, n in zip(factors, corner, strict=True))
             for corner in (corners[0], corners[-1])
         )
-        estimand = Estimand(self.estimator, *self._like_with_like(factors, levels), levels, signs)
-        yield Hypothesis(kind, CROSSED.join(f.name for f in factors), level, baseline, estimand)
+        varied = [f for f, (first, second) in zip(factors, pairs, strict=True) if first != second]
+        by = CROSSED.join(factor.name for factor in factors)
+        yield Hypothesis(kind, by, level, baseline, *self._of_means(factors, varied, levels, signs))
 
     def against_the_rest(self, factor: Factor, place: int) -> Hypothesis:
         levels = np.where(factor.codes < 0, -1, factor.codes == place)
-        estimand = Estimand(
-            self.estimator, *self._like_with_like([factor], levels), levels, (-1, 1)
-        )
-        return Hypothesis("difference", factor.name, factor.levels[place], REST, estimand)
+        found = self._of_means([factor], [factor], levels, (-1, 1))
+        return Hypothesis("difference", factor.name, factor.levels[place], REST, *found)
 
     def trend(self, factor: Factor, numbers: np.ndarray) -> Hypothesis:
         """Within the other columns' levels, if it varies within most of them."""
         scores, strata = np.flatnonzero(factor.codes >= 0), self._strata([factor])
+        units, caveat = self._across_words([factor], scores)
         groups = numbered(strata[scores])
         if (distinct_within(groups, factor.codes[scores])[groups] > 1).mean() < 0.5:
             strata = np.zeros_like(strata)
-        estimand = Estimand(self.estimator, scores, strata, x=numbers)
-        return Hypothesis("trend", factor.name, "per unit", "", estimand)
+            caveat = self._confounded([factor], scores, factor.codes) or caveat
+        estimand = Estimand(self._estimator, scores, strata, x=numbers, more_units=units)
+        return Hypothesis("trend", factor.name, "per unit", "", estimand, caveat)
+
+    def _of_means(
+        self,
+        factors: Sequence[Factor],
+        varied: Sequence[Factor],
+        levels: np.ndarray,
+        signs: Sequence[float],
+    ) -> tuple[Estimand, str]:
+        """So that one column's effect is not taken for another's, levels are compared in the other
+        columns' cells that they all have, with equal weights. If those hold under half of the
+        scores, the other columns are ignored, and may leave the test confounded."""
+        scores, strata = np.flatnonzero(levels >= 0), self._strata(factors)
+        units, caveat = self._across_words(varied, scores)
+        groups = numbered(strata[scores])
+        common = distinct_within(groups, levels[scores])[groups] == len(signs)
+        if common.mean() >= 0.5:
+            scores = scores[common]
+        else:
+            strata, caveat = self._categories, self._confounded(factors, scores, levels) or caveat
+        return Estimand(self._estimator, scores, strata, levels, signs, more_units=units), caveat
+
+    def _others(self, factors: Sequence[Factor]) -> list[Factor]:
+        return [own for own in self._adjusters if own.name not in {f.name for f in factors}]
 
     def _strata(self, factors: Sequence[Factor]) -> np.ndarray:
-        names = {factor.name for factor in factors}
-        others = (factor.codes for factor in self.adjusters if factor.name not in names)
-        return numbered(
-            *([] if "category" in names else [self.categories]), *others, self.categories * 0
-        )
+        is_compared = any(factor.name == "category" for factor in factors)
+        others = (factor.codes for factor in self._others(factors))
+        return numbered(self._categories * (not is_compared), *others)
 
-    def _like_with_like(
-        self, factors: Sequence[Factor], levels: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The scores to compare, and their strata. So that one column's effect is not taken for
-        another's, levels are compared in the other columns' cells that they all have, with equal
-        weights. If those hold under half of the scores, the other columns are ignored."""
-        scores, strata = np.flatnonzero(levels >= 0), self._strata(factors)
-        groups = numbered(strata[scores])
-        common = distinct_within(groups, levels[scores])[groups] == levels.max() + 1
-        return (scores[common], strata) if common.mean() >= 0.5 else (scores, self.categories)
+    def _confounded(self, factors: Sequence[Factor], scores: np.ndarray, levels: np.ndarray) -> str:
+        """With a column that goes along with the levels. One that only divides them is no rival."""
+        count = len(np.unique(levels[scores]))
+        for other in self._others(factors):
+            groups = numbered(other.codes[scores])
+            unmixed = (distinct_within(groups, levels[scores])[groups] < count).mean() > 0.5
+            if unmixed and how_many(groups) <= count:
+                return f"{CONFOUNDED}{other.name}"
+        return ""
+
+    def _across_words(self, varied: Sequence[Factor], scores: np.ndarray) -> tuple[list[Unit], str]:
+        """Levels that have different exposures differ as those happen to. So exposures are their
+        units, unless the column only labels the test rows of a few designed words."""
+        lessons = numbered(self._taught_from[scores])
+        apart = [f for f in varied if distinct_within(lessons, f.codes[scores]).max() == 1]
+        if not apart:
+            return [], ""
+        if self._estimator.starts_are_nested or any(f.name.startswith(EXPOSURE) for f in apart):
+            return [Unit(EXPOSURES, self._taught_from)], ""
+        return [], THESE_WORDS

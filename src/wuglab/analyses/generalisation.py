@@ -61,13 +61,10 @@ def by_contrast(results: "Results", claims: pd.DataFrame) -> pd.Series:
     for contrast, own in claims.groupby("contrast", sort=False):
         plain, elsewhere = own[own["baseline"] != FREQUENCY], _under_budgets(own).values()
         ruled_out = ((plain["verdict"] == NO) & ~(plain["margin_low"] > 0)).any()
+        had_room = plain["fails"].any() or not start[contrast] > _CEILING
         if own["holds"].all():
             found[contrast] = NOT_SHOWN if _WORSE in elsewhere else YES
-        elif (
-            ruled_out
-            and YES not in elsewhere
-            and (plain["fails"].any() or not start[contrast] > _CEILING)
-        ):
+        elif ruled_out and had_room and YES not in elsewhere:
             found[contrast] = NO
         else:
             found[contrast] = NOT_SHOWN
@@ -90,8 +87,8 @@ def _under_budgets(claims: pd.DataFrame) -> dict[str, str]:
 
 
 def _answer(results: "Results", condition: str, claims: pd.DataFrame, outcome: str) -> str:
-    found, opening, lead = by_contrast(results, claims), "", ""
-    others = None
+    found, others = by_contrast(results, claims), None
+    opening, lead = verdicts.verdict(results, found), ""
     if condition == "trained" and results.has("other_exposures"):
         others, lead = verdicts.judged(results, results.other_exposures), "With these exposures, "
         here, elsewhere = overall(found), overall(by_contrast(results, others))
@@ -108,7 +105,7 @@ def _answer(results: "Results", condition: str, claims: pd.DataFrame, outcome: s
     else:
         scores = f"{'the' if lead else 'The'} change is {effect(results, plain)}"
     gained = plain.groupby("contrast", sort=False)["holds"].all()
-    answer = f"{opening or verdicts.verdict(results, found)} {lead}{scores}."
+    answer = f"{opening} {lead}{scores}."
     answer += f" The gain is reliable in {share_of(gained)}."
     answer += _exceptions(results, claims, found, outcome) + _budget(claims)
     if others is not None:
@@ -146,7 +143,11 @@ def _exceptions(results: "Results", claims: pd.DataFrame, found: pd.Series, outc
             f" Frequency alone could give such a gain{where(explained)}: over the start, made as "
             f"frequent in ordinary text, it is {effect(results, explained)}."
         )
-    unsettled = claims[is_open & ~claims["holds"]].sort_values(
+    is_hopeless = claims["contrast"].isin(explained.loc[explained["verdict"] == NO, "contrast"])
+    text += " A larger sample would not change that." * bool(
+        len(explained) and is_hopeless[explained.index].all()
+    )
+    unsettled = claims[is_open & ~claims["holds"] & ~is_hopeless].sort_values(
         "p", ascending=False, na_position="first"
     )
     for claim in unsettled[:1].itertuples():

@@ -14,7 +14,7 @@ from wuglab.analyses.base import Analysis
 from wuglab.analyses.factor_contrasts import Hypothesis, hypotheses
 from wuglab.analyses.hypotheses_report import tests_section
 from wuglab.experiment.estimator import RANGES, Runs, gain_range
-from wuglab.inference.correlation import length_basis
+from wuglab.inference.correlation import smooth_basis
 from wuglab.inference.estimate import Range
 from wuglab.report.sections import Section
 
@@ -32,7 +32,7 @@ class Hypotheses(Analysis):
 
     columns = {
         "tests": f"condition outcome kind by level baseline {claims.TESTED} control {BEYOND} "
-        f"{claims.DOUBT} {' '.join(claims.AT_BUDGETS)} family"
+        f"{claims.DOUBT} {' '.join(claims.AT_BUDGETS)} family caveat"
     }
     families = {"tests": ("condition", "outcome", "family")}
 
@@ -114,7 +114,7 @@ def _without(lengths: np.ndarray, usable: np.ndarray) -> Callable[[np.ndarray], 
 
     Length is given all that it can explain, so levels that differ only in length differ no more.
     """
-    basis = length_basis(lengths[usable, None])
+    basis = smooth_basis(lengths[usable, None])
     if basis is None:
         return None
 
@@ -129,7 +129,8 @@ def _without(lengths: np.ndarray, usable: np.ndarray) -> Callable[[np.ndarray], 
 def row_of(
     hypothesis: Hypothesis, observed: Observed, smallest: float, family: int
 ) -> dict[str, Any]:
-    *labels, estimand = hypothesis
+    labels = hypothesis._asdict()
+    estimand = labels.pop("estimand")
     plain = estimand.estimate(observed.values, observed.scale, observed.runs)
     beyond = plain
     if observed.control:
@@ -140,7 +141,7 @@ def row_of(
     weaker = plain if observed.scale.is_share and plain.p() > beyond.p() else beyond
     change = partial(_change, hypothesis, observed.budget_changes)
     return (
-        dict(zip(Hypothesis._fields, labels, strict=False))
+        labels
         | {"family": hypothesis.family}
         | claims.tested(plain)
         | {"control": observed.control, "beyond": beyond.value, "p_beyond": beyond.p()}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from wuglab.analyses import verdicts
 from wuglab.analyses.claims import AT_BUDGETS
-from wuglab.analyses.factor_contrasts import CROSSED
+from wuglab.analyses.factor_contrasts import CONFOUNDED, CROSSED, THESE_WORDS
 from wuglab.analyses.intrusion import damage
 from wuglab.analyses.verdicts import BUDGETS_SAID, what_would_settle
 from wuglab.inference.verdict import NO, NOT_SHOWN, YES, judge
@@ -48,6 +48,7 @@ def judged_tests(results: "Results", table: pd.DataFrame) -> pd.DataFrame:
         moved &= (verdict != NOT_SHOWN) | (table[column].abs() > 2 * table["beyond"].abs())
         undone = (direction(column) == -direction("beyond")) | (verdict == NO)
         verdict, turns = verdict.mask(moved & undone, NOT_SHOWN), turns.mask(moved, column)
+    verdict = verdict.mask(table["caveat"].str.startswith(CONFOUNDED), NOT_SHOWN)
     return table.assign(verdict=verdict, turns=turns)
 
 
@@ -108,16 +109,20 @@ def answer(results: "Results", tests: pd.DataFrame) -> str:
         : _MOST_SAID if len(shown) else 1
     ]
     text = f"{opening}."
+    if opening != NOT_SHOWN and (said["caveat"] == THESE_WORDS).all():
+        text = f"{opening}, for these words. Each level has its own, and others might do otherwise."
     if len(tests) > 1:
         text += f" An effect is shown in {len(shown)} of {len(tests):,} tests."
         text += " The clearest:" * (len(said) != len(shown))
     for test in said.itertuples():
         text += f" {_sentence(results, test, several)}"
     first: Any = next(said.itertuples())
-    if opening == NOT_SHOWN:
+    if first.caveat.startswith(CONFOUNDED):
+        text += f" But that is {first.caveat}, and no larger sample would tell the two apart."
+    elif opening == NOT_SHOWN:
         if first.p_holm < verdicts.alpha(results) and first.control and not first.turns:
             text += f" So the difference is reliable, but {controls_of(said)} could give it."
-        text += what_would_settle(first)
+        text += what_would_settle(first, "A level" if first.n_units == 1 else "It")
     for test in tests[tests["turns"] != ""][:1].itertuples():
         value = interval(getattr(test, test.turns), np.nan, np.nan, signed=True)
         text += (
@@ -130,10 +135,18 @@ def answer(results: "Results", tests: pd.DataFrame) -> str:
 def described(test: Any) -> str:
     if test.kind == "trend":
         return f"the slope on {test.by}"
-    if test.kind == "difference":
+    if CROSSED not in test.by:
         return f"{test.level} less {test.baseline}"
-    pairs = zip(test.level.split(CROSSED), test.baseline.split(CROSSED), strict=False)
-    return CROSSED.join(f"({level} less {baseline})" for level, baseline in pairs)
+    parts = zip(
+        *(text.split(CROSSED) for text in (test.by, test.level, test.baseline)), strict=False
+    )
+    varied, held = [], []
+    for column, level, baseline in parts:
+        if level == baseline:
+            held.append(f"where {column} is {level}")
+        else:
+            varied.append(f"({column}: {level} less {baseline})")
+    return " ".join([CROSSED.join(varied), *held])
 
 
 def _cells(test: Any) -> tuple[str, str]:
@@ -151,9 +164,14 @@ def _sentence(results: "Results", test: Any, several: bool) -> str:
         f"In {test.contrast}, " * several
         + f"{described(test)} is {plain}{unit or f' in {test.outcome}'}"
     )
-    if test.control and beyond != plain:
+    # What is beyond a control at the floor says nothing about accuracies that do not differ.
+    if (
+        test.control
+        and beyond != plain
+        and (test.outcome != "accuracy" or test.ci_low * test.ci_high > 0)
+    ):
         text += f", and {beyond} beyond {controls_of(pd.DataFrame({'control': [test.control]}))}"
-    return f"{text[0].upper() + text[1:] if test.kind == 'trend' else text}."
+    return f"{text[0].upper() + text[1:] if text.startswith('the slope') else text}."
 
 
 def tests_grid(results: "Results", table: pd.DataFrame) -> Grid:

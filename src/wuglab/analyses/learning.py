@@ -48,7 +48,7 @@ class Learning(Analysis):
             words: Any = part.words("trained")
             chosen = {"seed": words.seeds, "rate": words.rate, "step": words.step, "group": group}
             found.setdefault("training", []).append(pd.DataFrame(chosen))
-            found.setdefault("stops", []).append(_stops(words).assign(group=group))
+            found.setdefault("stops", []).append(_stops(words, group))
             if self.trajectories:
                 found.setdefault("trajectories", []).append(_steps(part, words))
         return {name: pd.concat(parts, ignore_index=True) for name, parts in found.items()}
@@ -113,10 +113,12 @@ class Learning(Analysis):
         return Section("Learning curves", text, plots=plots, tables=stops)
 
 
-def _stops(words: Any) -> pd.DataFrame:
-    index = pd.MultiIndex.from_product([words.seeds, words.names], names=["seed", "word"])
-    columns = {"step": words.stops.step.ravel(), "reason": words.stops.reason.ravel()}
-    return pd.DataFrame(columns, index).reset_index().assign(condition="trained", learner="")
+def _stops(words: Any, group: int) -> pd.DataFrame:
+    seeds, names = np.repeat(words.seeds, len(words.names)), words.names * len(words.seeds)
+    return pd.DataFrame(
+        {"condition": "trained", "learner": "", "seed": seeds, "word": names, "group": group}
+        | {"step": words.stops.step.ravel(), "reason": words.stops.reason.ravel()}
+    )
 
 
 def _stops_grid(results: "Results") -> Grid:

@@ -141,7 +141,8 @@ class OtherExposures(Analysis):
         sets = Unit(retraining.SETS, numbered(doublings, np.concatenate(blocks)))
         scored, strata = np.flatnonzero(~np.isnan(gains[0][0])), estimator.strata(RANGES[measure])
         line = Estimand(estimator, scored, strata, x=doublings[:, None])
-        slope = line.estimate(np.concatenate(gains), runs=[sets])
+        scale = gain_range(measure, as_frequent[measure]) if as_frequent else RANGES[measure]
+        slope = line.estimate(np.concatenate(gains), scale, [sets])
         smallest = claims.smallest_effect(measure, cell.settings.per_token) / np.ptp(doublings)
         trend = {"outcome": claims.outcome_of(measure)} | claims.tested(slope)
         return {
@@ -175,6 +176,6 @@ def _gain(
     starts than the sets had, so their doubt is added."""
     baseline = start.mean(0, keepdims=True) if baseline is None else baseline
     found = cell.estimator.mean(values - baseline, gain_range(measure, baseline), runs=runs)
-    if gain_range(measure, start) != gain_range(measure, np.array([0, 1])):
-        return found  # It is counterbalanced, and the same for every start.
+    if np.nanmax(start) - np.nanmin(start) < 1e-6:  # It is counterbalanced.
+        return found
     return found.with_doubt_of(cell.estimator.mean(start, RANGES[measure]), STARTS)

@@ -19,7 +19,8 @@ from wuglab.analyses.verdicts import (
     what_would_settle,
 )
 from wuglab.errors import NOWHERE, InputError, Problem
-from wuglab.inference.verdict import NOT_SHOWN, SETTLING, SMALLEST, judge
+from wuglab.experiment.sampled_units import exact_rows
+from wuglab.inference.verdict import NOT_SHOWN, SETTLING, SMALLEST, YES, judge
 from wuglab.report import drawing
 from wuglab.report.numbers import OUTCOMES, counted, interval
 from wuglab.report.sections import Finding, Grid, Plot, Section
@@ -43,7 +44,8 @@ class People(Analysis):
     by: tuple[str, ...] = ()
 
     columns = {
-        "correlations": f"condition group spearman ci_low ci_high n by outcome {BEYOND} {SETTLING}",
+        "correlations": f"condition group spearman ci_low ci_high n by outcome {BEYOND} {SETTLING} "
+        "learned learned_low learned_high",
         "judgements": "condition learner item human outcome value",
     }
     families = {"correlations": ("condition", "by", "group")}
@@ -98,10 +100,13 @@ class People(Analysis):
         learners = np.array(sample.contrast.learners or [""], dtype=object)[sample.learner_of]
         own = np.array([item.learner for item in sample.items], dtype=object)[sample.item_of]
         of_learners = column.startswith(EXPOSURE)
+        # A row may be written out again for each rater.
+        same = [own, exact_rows(sample.items)[sample.item_of]]
+        first_of_its_kind = sample.rows["item"].groupby(same).transform("min")
         rated = pd.DataFrame(
             {
                 "learner": learners if of_learners else own,
-                "item": 0 if of_learners else sample.rows["item"],
+                "item": 0 if of_learners else first_of_its_kind,
                 "human": human,
             }
         )
@@ -170,7 +175,16 @@ def finding(results: "Results") -> Finding:
         if group == WITHIN
         else "Spearman's correlation over"
     )
-    answer = f"{verdict(results, found)} {how} {over} is {said(own)}."
+    opening = verdict(results, found)
+    untaught = overall.loc[overall["condition"] == "untrained", "beyond_low"] > 0
+    if (
+        main == "trained"
+        and opening == f"{YES}."
+        and untaught.any()
+        and not (own["learned_low"] > 0).all()
+    ):
+        opening = f"{YES}, but so do the untrained words."
+    answer = f"{opening} {how} {over} is {said(own)}."
     if not results.has_older_intervals and (own["beyond"] != own["spearman"]).any():
         left = said(own.dropna(subset="beyond"), "beyond beyond_low beyond_high")
         answer += f" Without what length explains it is {left}, and the verdict is about that."
@@ -179,8 +193,12 @@ def finding(results: "Results") -> Finding:
     if main == "trained":
         start = overall[overall["condition"] == "untrained"]
         answer += f" For the untrained words it is {said(start)}."
-        if (start["ci_low"] > 0).any():
-            answer += " So some of the agreement needs no learning."
+        if (found == YES).any():
+            adds = "adds" if (own["learned_low"] > 0)[found == YES].all() else "is not shown to add"
+            left = said(own.dropna(subset="learned"), "learned learned_low learned_high")
+            answer += (
+                f" Learning {adds} to the agreement: for the change that it makes, it is {left}."
+            )
     parts = table[(table["condition"] == main) & ~table["by"].isin(["", "learner"])]
     parts = parts[parts["group"].str.endswith(WITHIN) == (group == WITHIN)]
     if len(parts):

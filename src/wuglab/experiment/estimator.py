@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wuglab.experiment.sampled_units import LEARNERS, WORDS, repeats, sampled_units
+from wuglab.experiment.sampled_units import LEARNERS, WORDS, exact_rows, sampled_units
 from wuglab.experiment.score_rows import ScoreRows
 from wuglab.inference.comparison import Comparison, Means, Slope
 from wuglab.inference.estimate import ACCURACY, ANY, STARTS, Estimate, Range
@@ -56,7 +56,8 @@ class Estimator:
 
     @cached_property
     def repeats(self) -> np.ndarray:
-        return repeats(self.rows)
+        """Equal for scores that are one and the same: a learner's, on a row written out again."""
+        return numbered(self.rows.learner_of, exact_rows(self.rows.items)[self.rows.item_of])
 
     @cached_property
     def starts_are_nested(self) -> bool:
@@ -119,6 +120,7 @@ class Estimand:
     coefficients: Sequence[float] = (1.0,)
     x: np.ndarray | None = None
     weights: np.ndarray | None = None
+    more_units: Sequence[Unit] = ()
     _set_up: dict[int, Comparison] = field(default_factory=dict, init=False, repr=False)
 
     def estimate(self, values: np.ndarray, scale: Range = ANY, runs: Runs = None) -> Estimate:
@@ -174,7 +176,10 @@ class Estimand:
                 values[self.scores] if values.ndim == 1 else values, shape
             ).ravel()
 
-        units = [unit._replace(labels=flat(unit.labels)) for unit in self.estimator.units]
+        units = [
+            unit._replace(labels=flat(unit.labels))
+            for unit in (*self.estimator.units, *self.more_units)
+        ]
         units += [unit._replace(labels=flat(unit.labels[:, None])) for unit in runs]
         if self.weights is None:  # A row that is written out again counts once.
             by_score = (v for v in (self.levels, self.x) if v is not None and v.ndim == 1)

@@ -17,7 +17,7 @@ from wuglab.study.markup import fingerprint
 from wuglab.study.pools import Pool
 from wuglab.words import Words
 
-SETS = "sets of exposures"
+SETS = "independent sets of exposures"
 _VECTORS_AT_ONCE = 200  # Few enough for the optimiser's tensors to stay in the processor's cache.
 _SCORES_AT_ONCE = 2**22
 
@@ -92,12 +92,11 @@ def retrained(
             scores.append({m: outcome[m].reshape(len(some), seeds, -1).mean(1) for m in measures})
             matched += _as_frequent(cell, stack[::seeds], measures[0])
             advance(len(some))
-    return Retrained(
-        *(
-            {m: np.concatenate([part[m] for part in own]) for m in own[0]} if own else {}
-            for own in (scores, matched)
-        )
-    )
+    return Retrained(_end_to_end(scores), _end_to_end(matched))
+
+
+def _end_to_end(parts: Sequence[Scores]) -> Scores:
+    return {name: np.concatenate([part[name] for part in parts]) for name in next(iter(parts), ())}
 
 
 def _trained(

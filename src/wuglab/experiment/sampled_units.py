@@ -14,7 +14,7 @@ from wuglab.study.markup import BLANK, FILLER, fingerprint, parse
 from wuglab.study.settings import Settings
 from wuglab.study.tables.values import MISSING
 
-LEARNERS, WORDS = "learners", "words"
+LEARNERS, WORDS, EXPOSURES = "learners", "words", "exposures"
 _A_PAIR = 2  # Two words, contexts or exposures are a designed pair, and no sample.
 _MOST_DESIGNED = 12
 
@@ -27,37 +27,38 @@ def content(text: str) -> str:
 
 
 def sampled_units(rows: ScoreRows, settings: Settings) -> list[Unit]:
-    """All but the starts, which are the rows of a table of values."""
-    texts = [(content(i.sentence) + i.probe.casefold(), content(i.bad)) for i in rows.items]
+    """The items first. The starts are not among them: they are the rows of a table of values."""
+    good = [content(item.sentence) + item.probe.casefold() for item in rows.items]
+    bad = [content(item.bad) for item in rows.items]
     contexts = [content(item.context) for item in rows.items]
     # Which half of a pair is the good one may turn on the word, as with {wug} and {wugs}.
-    pairs = [frozenset(halves) for halves in texts]
+    pairs = [frozenset(halves) for halves in zip(good, bad, strict=True)]
     items = numbered(pairs, contexts)[rows.item_of]
+
+    def unless_empty(values: np.ndarray, is_empty: np.ndarray) -> np.ndarray:
+        """Items with an empty cell have nothing in common."""
+        return numbered(values, np.where(is_empty, items, -1))
+
     by = [rows.columns.factor(typed, "by") for typed in settings.by]
     units = [Unit(ITEMS, items)]
     units += [Unit(LEARNERS, rows.learner_of)] * bool(rows.contrast.learners)
     units += _words(rows)
     for column in (rows.columns.factor(typed, "units") for typed in settings.units):
         cells = rows.table[column].astype(object)
-        is_empty = (cells.isna() | cells.isin(["", MISSING])).to_numpy()
-        labels = numbered(cells, np.where(is_empty, items, -1))
+        labels = unless_empty(
+            numbered(cells), (cells.isna() | cells.isin(["", MISSING])).to_numpy()
+        )
         units.append(Unit(f"values of {column}", labels, required=column not in by))
 
-    good, bad = zip(*texts, strict=True)
+    shared = list(_exposures(rows))
     parts: dict[str, Sequence[Hashable]] = {"sentences": good, "bad sentences": bad}
-    parts |= {"pairs": pairs, "contexts": contexts}
-    repeated = [
-        Unit(
-            name,
-            numbered(np.array([not v for v in values])[rows.item_of] * (items + 1), labels),
-            False,
-        )
-        for name, values in parts.items()
-        if len(set(filter(None, values))) > _A_PAIR
-        for labels in [numbered(values)[rows.item_of]]
-    ]
+    parts.update(pairs=pairs, contexts=contexts)
+    for name, texts in parts.items():
+        if len(set(filter(None, texts))) > _A_PAIR:
+            is_empty = np.array([not text for text in texts])[rows.item_of]
+            shared.append(Unit(name, unless_empty(numbered(texts)[rows.item_of], is_empty), False))
     designed = _designed(rows, by)
-    for unit in (*repeated, *_exposures(rows)):
+    for unit in shared:
         known = [*designed, *(other.labels for other in units)]
         if how_many(unit.labels) > _A_PAIR and not any(_same(unit.labels, k) for k in known):
             units.append(unit)
@@ -97,21 +98,33 @@ def _has_one_designed_set(contrast: Contrast) -> bool:
     return len(contrast.categories) <= HANDFUL and set(contrast.words) == own
 
 
+def _lessons(rows: ScoreRows) -> tuple[list[list[Item]], np.ndarray]:
+    """Sets of exposures, and the place of each score's."""
+    contrast = rows.contrast
+    if not contrast.learners:
+        return exposures_by_row(contrast)
+    by_learner = grouped(contrast.split("train"), "learner")
+    return [by_learner[name] for name in contrast.learners], rows.learner_of
+
+
+def taught_from(rows: ScoreRows) -> np.ndarray:
+    """Equal for scores whose words were taught from the same sentences."""
+    lessons, place_of = _lessons(rows)
+    return numbered(numbered([_lesson_content(lesson, None) for lesson in lessons])[place_of])
+
+
 def _exposures(rows: ScoreRows) -> Iterator[Unit]:
     """Learners or words that were taught from the same sentences are alike for that reason."""
     contrast = rows.contrast
-    if contrast.learners:
-        by_learner = grouped(contrast.split("train"), "learner")
-        lessons, place_of = [by_learner[name] for name in contrast.learners], rows.learner_of
-    elif contrast.words and not _has_one_designed_set(contrast):
-        lessons, place_of = exposures_by_row(contrast)
-    else:
+    if not contrast.learners and (not contrast.words or _has_one_designed_set(contrast)):
         return
+    yield Unit(EXPOSURES, taught_from(rows), required=False)
+    lessons, place_of = _lessons(rows)
     several = contrast.learners and 1 < len(contrast.categories) <= HANDFUL
-    for category in (None, *(contrast.categories if several else ())):
+    for category in contrast.categories if several else ():
         texts = [_lesson_content(lesson, category) for lesson in lessons]
         if all(texts):
-            yield Unit("exposures", numbered(numbered(texts)[place_of]), required=False)
+            yield Unit(EXPOSURES, numbered(numbered(texts)[place_of]), required=False)
 
 
 def _lesson_content(lesson: Sequence[Item], category: str | None) -> frozenset[tuple[str, ...]]:
@@ -119,10 +132,11 @@ def _lesson_content(lesson: Sequence[Item], category: str | None) -> frozenset[t
     return frozenset((content(item.context), content(item.sentence)) for item in chosen)
 
 
-def repeats(rows: ScoreRows) -> np.ndarray:
-    """Equal for scores that are one and the same: a learner's, on a row written out again."""
-    texts = [
-        (i.category, i.probe.casefold(), *map(fingerprint, (i.context, *i.sentences)))
-        for i in rows.items
-    ]
-    return numbered(rows.learner_of, numbered(texts)[rows.item_of])
+def exact_rows(items: Sequence[Item]) -> np.ndarray:
+    """Equal for a row that is written out again, with the very same words."""
+    return numbered(
+        [
+            (i.category, i.probe.casefold(), *map(fingerprint, (i.context, *i.sentences)))
+            for i in items
+        ]
+    )

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from wuglab.inference.estimate import ANY, ITEMS, STARTS, Estimate, Range, Share, Source
+from wuglab.inference.floors import Floors, Levels
 from wuglab.inference.units import (
     Crossing,
     Unit,
@@ -63,6 +64,13 @@ class Comparison(ABC):
     @abstractmethod
     def _residuals(self, values: np.ndarray, groups: np.ndarray) -> np.ndarray: ...
 
+    @abstractmethod
+    def _as_levels(self) -> Levels: ...
+
+    def _limits(self, scale: Range) -> Range:
+        """Of the estimate, given those of a score."""
+        return ANY
+
     @cached_property
     def _clusterings(self) -> list[_Clustering]:
         found: list[_Clustering] = []
@@ -96,7 +104,23 @@ class Comparison(ABC):
 
     def estimate(self, values: np.ndarray, confidence: float, scale: Range = ANY) -> Estimate:
         """`scale` is the range of one score."""
-        return Estimate(self.value(values), confidence, self._sources(values))
+        sources = self._sources(values)
+        shares: tuple[Share, ...] = ()
+        if scale.is_share and not math.isnan(sources[0].variance):
+            shares = self._floors.shares(values, scale)
+            if all(source.unit != ITEMS for source in sources):  # Their floor may still limit it.
+                sources += (Source(ITEMS, how_many(self._items.labels), 0.0, 1.0),)
+        return Estimate(self.value(values), confidence, sources, self._limits(scale), shares)
+
+    @property
+    def _items(self) -> Unit:
+        return next(unit for unit in self._units if unit.name == ITEMS)
+
+    @cached_property
+    def _floors(self) -> Floors:
+        others = {own.unit.name: own.unit for own in reversed(self._clusterings)}
+        coarser = [unit for name, unit in others.items() if name not in (ITEMS, STARTS)]
+        return Floors(self._as_levels(), self._blocks, self._items, coarser)
 
     def _sources(self, values: np.ndarray) -> tuple[Source, ...]:
         for clustering in self._clusterings:
@@ -162,7 +186,6 @@ class Means(Comparison):
         self._in_level = rows / np.bincount(self._blocks, rows)[self._blocks]
         self._in_level /= np.bincount(self._levels, self._in_level)[self._levels]
         self.weights = self._in_level * self._coefficients[self._levels]
-        self._sizes: np.ndarray | None = None
 
     def _fit(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A stratum with one unit shows no spread, so its level is then fitted as a whole."""
@@ -178,30 +201,12 @@ class Means(Comparison):
     def _residuals(self, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
         return values - group_means(groups, values, self._in_level)[groups]
 
-    def estimate(self, values: np.ndarray, confidence: float, scale: Range = ANY) -> Estimate:
-        sources, alone = self._sources(values), len(self._coefficients) == 1
-        shares: tuple[Share, ...] = ()
-        if scale.is_share and not math.isnan(sources[0].variance):
-            items = next(unit for unit in self._units if unit.name == ITEMS)
-            shares = self._shares(items, np.bincount(self._levels, self._in_level * values), scale)
-            if all(source.unit != ITEMS for source in sources):
-                sources += (Source(ITEMS, how_many(items.labels), 0.0, 1.0),)
-        ends = np.outer(self._coefficients, [scale.low, scale.high])
-        limits = scale if alone else Range(ends.min(1).sum(), ends.max(1).sum())
-        found = Estimate(self.value(values), confidence, sources, limits, shares)
-        all_agree = sources[0].variance < _TINY and sources[0].unit != STARTS
-        return found.with_few_in_doubt() if all_agree else found
+    def _as_levels(self) -> Levels:
+        return Levels(self._levels, self._in_level, self._coefficients)
 
-    def _shares(self, items: Unit, means: np.ndarray, scale: Range) -> tuple[Share, ...]:
-        if self._sizes is None:  # Kish's effective numbers of items, by level.
-            pieces = numbered(self._levels, items.labels)
-            squares = np.bincount(pieces, self._in_level) ** 2
-            self._sizes = 1 / np.bincount(one_for_each(pieces, self._levels), squares)
-        moves = self._coefficients * (np.array([[scale.low], [scale.high]]) - means)
-        return tuple(
-            Share(ITEMS, float(size), (-float(move.min()), float(move.max())))
-            for size, move in zip(self._sizes, moves.T, strict=True)
-        )
+    def _limits(self, scale: Range) -> Range:
+        ends = np.outer(self._coefficients, [scale.low, scale.high])
+        return Range(ends.min(1).sum(), ends.max(1).sum()) if self._coefficients[1:].size else scale
 
 
 class Slope(Comparison):
@@ -229,3 +234,9 @@ class Slope(Comparison):
     def _residuals(self, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
         centred = values - group_means(self._strata, values, self._rows)[self._strata]
         return centred - self.value(values) * self._x
+
+    def _as_levels(self) -> Levels:
+        """The scores with a high x, against those with a low one."""
+        sides, sizes = (self.weights > 0).astype(np.int64), np.abs(self.weights)
+        coefficients = np.bincount(sides, self.weights)
+        return Levels(sides, sizes / np.abs(coefficients)[sides], coefficients)

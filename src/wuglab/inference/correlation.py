@@ -29,15 +29,15 @@ def _standard_ranks(values: np.ndarray, covariates: np.ndarray | None) -> np.nda
     return ranks / ranks.std() if ranks.std() > 1e-6 else None
 
 
-def length_basis(lengths: np.ndarray) -> np.ndarray | None:
-    """Columns that can follow any smooth rise or fall with [points, measures] of length. None if
-    the lengths are all the same."""
-    varying = [column for column in lengths.T if np.ptp(column) > 0]
+def smooth_basis(covariates: np.ndarray) -> np.ndarray | None:
+    """From [points, covariates], columns that can follow any smooth curve in the first, and a rise
+    or fall in the others. None if they do not vary."""
+    varying = [column for column in covariates.T if np.ptp(column) > 0]
     if not varying:
         return None
     first, *others = (pd.Series(column).rank(pct=True).to_numpy() for column in varying)
-    columns = np.array([first, *others, first**2, first**3]).T
-    columns = columns[:, : max(1, len(lengths) // _POINTS_PER_COVARIATE)]
+    columns = np.array([first, *others, varying[0] / np.ptp(varying[0]), first**2, first**3]).T
+    columns = columns[:, : max(1, len(covariates) // _POINTS_PER_COVARIATE)]
     return columns - columns.mean(0)
 
 

@@ -10,7 +10,7 @@ from scipy import optimize, special
 
 ITEMS, STARTS = "items", "starts"
 BELOW, ABOVE = 0, 1
-FEW = 3  # This many units can agree by luck.
+_FEW = 3  # This many units can agree by luck.
 _ROUNDING = 1e-9
 
 
@@ -140,15 +140,11 @@ class Estimate:
         return replace(self, sources=sources, shares=tuple(shares))
 
     def with_few_in_doubt(self) -> "Estimate":
-        """With the floor that items have, for any other unit of which there are only a few."""
-        few = (s for s in self.sources if s.unit != ITEMS and s.number <= FEW)
-        shares = [
-            Share(s.unit, s.number, room)
-            for s in few
-            for unit, _, room in self.shares
-            if unit == ITEMS
-        ]
-        return replace(self, shares=(*(s for s in self.shares if s.unit == ITEMS), *shares))
+        """With the whole floor that items have, for any other unit of which there are few."""
+        few = {s.unit: s.number for s in self.sources if s.unit != ITEMS and s.number <= _FEW}
+        rooms = [share.room for share in self.shares if share.unit == ITEMS]
+        added = (Share(unit, number, room) for unit, number in few.items() for room in rooms)
+        return replace(self, shares=(*(s for s in self.shares if s.unit not in few), *added))
 
     def with_doubt_of(self, other: "Estimate", unit: str) -> "Estimate":
         """With the variance that another estimate owes to a unit that this one averaged over."""

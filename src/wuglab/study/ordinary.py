@@ -71,7 +71,7 @@ def text_like(sentences: Sequence[str]) -> OrdinaryText:
         return shipped_text("en")
     if probability >= _SURE and language in _LANGUAGES:
         return shipped_text(language)
-    described = "sentences that the model wrote to follow the study's own, in their language"
+    described = "sentences that the model wrote to follow the study's own"
     return OrdinaryText(described, (), prompts=tuple(distinct))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.analyses import claims
-from wuglab.analyses.factor_contrasts import CROSSED, Hypothesis, hypotheses
+from wuglab.analyses.factor_contrasts import CONFOUNDED, CROSSED, Hypothesis, hypotheses
 from wuglab.analyses.hypotheses import Observed, row_of
 from wuglab.experiment.estimator import Estimator
 from wuglab.experiment.score_rows import ScoreRows
@@ -27,6 +27,7 @@ class _Scores(NamedTuple):
     """One model's values [seeds, scores], and their gain over an equally frequent start."""
 
     version: ModelVersion
+    kind: str
     values: np.ndarray
     gains: np.ndarray
 
@@ -42,7 +43,10 @@ def model_tests(study: Study, runs: Sequence[Results]) -> pd.DataFrame:
     for contrast in study.contrasts:
         estimator = Estimator(ScoreRows(contrast, columns), study.settings, random_starts)
         measure = estimator.rows.measures[0]
-        models = [_scores(own[own["contrast"] == contrast.name], measure) for own in items]
+        models = [
+            _scores(run, own[own["contrast"] == contrast.name], measure)
+            for run, own in zip(runs, items, strict=True)
+        ]
         scale = Range(-1.0, 1.0, is_share=True) if measure == "correct" else ANY
         pairs = [
             p for p in combinations(models, 2) if len(models) <= _FEW_MODELS or p[0] is models[0]
@@ -52,8 +56,11 @@ def model_tests(study: Study, runs: Sequence[Results]) -> pd.DataFrame:
         smallest = claims.smallest_effect(measure, study.settings.per_token)
         for baseline, model in pairs:
             values, gains = (
-                _paired(mine, theirs) for mine, theirs in zip(model[1:], baseline[1:], strict=True)
+                _paired(model.values, baseline.values),
+                _paired(model.gains, baseline.gains),
             )
+            # A masked model's score for a sentence is on another scale than a causal model's.
+            unlike = measure == "logprob" and model.kind != baseline.kind
             control = "frequency" * study.has_exposures
             observed = Observed(values, scale, None, control, gains, scale, None, {})
             labels = {"model": model.version.model, "revision": model.version.revision or ""}
@@ -65,6 +72,7 @@ def model_tests(study: Study, runs: Sequence[Results]) -> pd.DataFrame:
             for hypothesis in asked:
                 family = len(pairs) * sizes[hypothesis.by] * len(study.contrasts)
                 row = row_of(hypothesis, observed, smallest, family)
+                row["caveat"] = f"{CONFOUNDED}the way of scoring" if unlike else row["caveat"]
                 rows.append(labels | row | _named(hypothesis, model.version, baseline.version))
     return pd.DataFrame(rows)
 
@@ -75,12 +83,12 @@ def _items(run: Results, condition: str) -> pd.DataFrame:
     return pd.concat(part[part["condition"] == condition] for part in run.chunks("items", wanted))
 
 
-def _scores(items: pd.DataFrame, measure: str) -> _Scores:
+def _scores(run: Results, items: pd.DataFrame, measure: str) -> _Scores:
     values, start = (
         items[c].to_numpy().reshape(items["seed"].nunique(), -1) for c in (measure, "as_frequent")
     )
     version = ModelVersion(items["model"].iloc[0], items["revision"].iloc[0] or None)
-    return _Scores(version, values, values - start)
+    return _Scores(version, run.manifest["model"]["kind"], values, values - start)
 
 
 def _asked(
