@@ -2,22 +2,23 @@
 
 from collections.abc import Iterator
 
-from layout import mean_accuracy, reliable, table
+from layout import mean_accuracy, table
 from runs import BERT, GPT2, MASKED, PYTHIA, SMOL, Runs
 
 import wuglab
 from wuglab.analyses.accounts import ACCOUNTS
 from wuglab.report.numbers import number, whole_percent
 
-CONDITIONS = ("untrained", "trained", "analogy", "region")
+CONDITIONS = ("trained", "analogy", "region")
 TWO = ["adj-verb", "noun-verb"]  # For the causal runs that would take longest.
-HEADER = ["Contrasts", *(f"`{name}`" for name in CONDITIONS), "Analogy better", "Analogy worse"]
+HEADER = ["Contrasts", *(f"`{name}`" for name in CONDITIONS)]
 
 
 def tables(runs: Runs) -> Iterator[tuple[str, str]]:
     def causal(model: str, *step: str, **options: object) -> wuglab.Results:
+        few = {"seeds": 2, "robustness": False}
         name, revision = "-".join(["authors", model, *step]), step[0] if step else None
-        return runs.run(name, runs.authors, model=model, revision=revision, seeds=2, **options)
+        return runs.run(name, runs.authors, model=model, revision=revision, **few | options)
 
     masked = {model: runs.on_authors(model) for model in MASKED}
     others = {GPT2: causal(GPT2), PYTHIA: causal(PYTHIA), SMOL: causal(SMOL, contrasts=TWO)}
@@ -45,11 +46,7 @@ def tables(runs: Runs) -> Iterator[tuple[str, str]]:
 def _row(named: tuple[str, wuglab.Results], contrasts: list[str] | None = None) -> list[object]:
     name, results = named
     kept = contrasts or list(results.summary["contrast"].unique())
-    pairs = results.comparisons.query(
-        "condition == 'analogy' and baseline == 'trained' and contrast in @kept"
-    )
-    counts = [reliable(pairs["p_holm"], sign * pairs["difference"]) for sign in (1, -1)]
-    return [name, len(kept), *(mean_accuracy(results, own, kept) for own in CONDITIONS), *counts]
+    return [name, len(kept), *(mean_accuracy(results, own, kept) for own in CONDITIONS)]
 
 
 def _accounts(results: wuglab.Results) -> list[str]:

@@ -43,6 +43,14 @@ def accuracies(results: wuglab.Results, conditions: Sequence[str]) -> str:
         own = summary[summary["condition"] == name]
         cells = map(with_interval, own.itertuples())
         rows.append([f"`{name}`", *cells, *[mean_accuracy(results, name)] * several])
+        if name == "trained" and results.has("other_exposures"):
+            others = results.other_exposures.query("baseline == 'untrained'").sort_values(
+                "contrast"
+            )
+            said = [interval(r.mean, r.mean_low, r.mean_high) for r in others.itertuples()]
+            rows.append(
+                ["The same, on other exposures", *said, *[number(others["mean"].mean())] * several]
+            )
     return table(["", *(contrasts if several else ["Accuracy"]), *["Mean"] * several], rows)
 
 

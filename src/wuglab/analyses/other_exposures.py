@@ -55,7 +55,8 @@ class OtherExposures(Analysis):
         curve = ", and on sets of other sizes" * bool(self.counts)
         return (
             f"To generalise over exposures we trained again on up to {self.sets} other sets of them"
-            f"{curve}, each from starts of its own, and counted the exposures as a sample. "
+            f"{curve}, each from starts of its own and at the rate most often chosen, "
+            "and counted the exposures as a sample. "
             "A dev item in use as an exposure took no part in selection."
         )
 

@@ -55,10 +55,8 @@ def _counts(cell: Cell) -> np.ndarray:
     if settings.robustness and exposure_pools(cell.contrast):
         sets = settings.exposure_sets * settings.exposure_seeds
         curve = max(settings.seeds, 8)
-        others = (sets + curve * len(settings.exposure_counts)) * len(settings.rates)
-        lessons = (sets + curve * sum(settings.exposure_counts)) * len(settings.rates)
-        total += work("train", 2 * steps * lessons) + work("test", others / len(settings.rates))
-        total += work("dev", others * np.ceil(steps / settings.dev_every))
+        total += work("train", 2 * steps * (sets + curve * sum(settings.exposure_counts)))
+        total += work("test", sets + curve * len(settings.exposure_counts))
     if settings.in_context:
         total += work("test", settings.seeds, InContext.prompt(cell))
     return total

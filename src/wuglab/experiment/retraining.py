@@ -1,12 +1,14 @@
 """Training again on other exposures, just as on the study's own."""
 
 import math
+import statistics
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from wuglab.conditions.trained import Starts, Trained
+from wuglab.conditions.trained import Starts, Trained, TrainedWords
 from wuglab.experiment.cell import Cell
 from wuglab.inference.units import Unit, numbered
 from wuglab.scoring.baselines import Scores
@@ -102,7 +104,8 @@ def _end_to_end(parts: Sequence[Scores]) -> Scores:
 def _trained(
     cell: Cell, sets: Sequence[list[Item]], starts: np.ndarray, numbers: range
 ) -> np.ndarray:
-    """A dev row that is in use as an exposure takes no part in that run's selection."""
+    """At the rate that dev chose most often for the study's own exposures. A dev row that is in use
+    as an exposure takes no part in that run's choice of a step."""
     training, stack = cast(Trained, cell.conditions["trained"]), starts.copy()
     owners = np.arange(len(starts)) // (len(starts) // len(sets))
     for part in cell.parts:
@@ -113,7 +116,9 @@ def _trained(
         places = [cell.names.index(name) for name in part.names]
         lessons = [Sheet(part.contrast, items) for items in own]
         score = part.dev_score and part.dev_score.restricted(unseen)
-        chosen = training.learn(part, Starts(starts[:, places], numbers, owners), lessons, score)
+        rates = cast(TrainedWords, part.words("trained")).rate.tolist()
+        at_rate = replace(training, rates=(statistics.mode(sorted(rates)),))
+        chosen = at_rate.learn(part, Starts(starts[:, places], numbers, owners), lessons, score)
         stack[:, places] = chosen.vectors
     return stack
 

@@ -84,6 +84,8 @@ def choose(
         due = is_last | (score is not None and step.number > 0 and step.number % every == 0)
         scores = np.full(len(runs), np.nan)
         looked = due | (watch is not None and every == 1)
+        if rates == 1 and watch is None:  # A run's only candidate needs no score.
+            looked &= ~(is_last & (when[runs] == 0))
         if score and looked.any():
             scores[looked] = score(step.vectors[looked], step.runs[looked])
         better = due & (np.nan_to_num(scores) >= best[runs])
