@@ -197,10 +197,12 @@ def other_exposures(draw):
     spares = [
         row | {"split": "spare"} for _ in range(draw.size(2, 20)) for row in draw.exposures(True)
     ]
+    taught = {row["sentence"] for row in own + spares}
+    tests = [row for row in draw.alike_tests() if row["sentence"] not in taught]
     others = {"analogy": False, "controls": False, "exposure_counts": [1], "seeds": 3, "steps": 25}
-    opening = draw.run(
-        own + spares + draw.alike_tests(), exposure_sets=draw.size(8, 30), **others
-    ).verdict(GENERALISES)
+    opening = draw.run(own + spares + tests, exposure_sets=draw.size(8, 30), **others).verdict(
+        GENERALISES
+    )
     return {"": opening.rpartition(", and ")[2].removesuffix(" for others like them").capitalize()}
 
 

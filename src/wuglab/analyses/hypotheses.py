@@ -13,7 +13,7 @@ from wuglab.analyses import claims
 from wuglab.analyses.base import Analysis
 from wuglab.analyses.factor_contrasts import Hypothesis, hypotheses
 from wuglab.analyses.hypotheses_report import tests_section
-from wuglab.experiment.estimator import RANGES, Runs, gain_range
+from wuglab.experiment.estimator import RANGES, Runs
 from wuglab.inference.correlation import smooth_basis
 from wuglab.inference.estimate import Range
 from wuglab.report.sections import Section
@@ -81,7 +81,6 @@ class Observed(NamedTuple):
     runs: Runs
     control: str
     beyond: np.ndarray
-    beyond_scale: Range
     beyond_runs: Runs
     budget_changes: Mapping[float, np.ndarray]
 
@@ -89,10 +88,10 @@ class Observed(NamedTuple):
 def _observed(sample: "Sample", condition: str, measure: str) -> Observed:
     values = beyond = sample.values(condition, measure)
     scale, runs, controls = RANGES[measure], sample.runs(condition), []
-    beyond_scale, beyond_runs = scale if scale.is_share else Range(), runs
+    beyond_runs = runs
     if condition != "untrained":
         start = sample.start_for(condition, measure)
-        beyond, beyond_scale, beyond_runs = values - start, gain_range(measure, start), None
+        beyond, beyond_runs = values - start, None
         controls.append(
             "frequency" if sample.as_frequent(condition, measure) is not None else "start"
         )
@@ -104,9 +103,7 @@ def _observed(sample: "Sample", condition: str, measure: str) -> Observed:
         budget: sample.budget_change(condition, measure, budget, beyond_frequency=True)
         for budget in claims.AT_BUDGETS.values()
     }
-    return Observed(
-        values, scale, runs, " and ".join(controls), beyond, beyond_scale, beyond_runs, changes
-    )
+    return Observed(values, scale, runs, " and ".join(controls), beyond, beyond_runs, changes)
 
 
 def _without(lengths: np.ndarray, usable: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | None:
@@ -134,7 +131,8 @@ def row_of(
     plain = estimand.estimate(observed.values, observed.scale, observed.runs)
     beyond = plain
     if observed.control:
-        beyond = estimand.estimate(observed.beyond, observed.beyond_scale, observed.beyond_runs)
+        # It needs no floor: a verdict on accuracy also needs the plain test, which has one.
+        beyond = estimand.estimate(observed.beyond, runs=observed.beyond_runs)
     if estimand.x is not None:  # A slope matters by what it adds up to.
         smallest /= np.ptp(estimand.x[estimand.scores])
     # An accuracy needs both tests, and so is limited by the weaker.

@@ -171,6 +171,8 @@ def _sentence(results: "Results", test: Any, several: bool) -> str:
         and (test.outcome != "accuracy" or test.ci_low * test.ci_high > 0)
     ):
         text += f", and {beyond} beyond {controls_of(pd.DataFrame({'control': [test.control]}))}"
+        if test.verdict == YES and test.difference * test.beyond < 0:
+            text += ", so the difference was there before, and learning works against it"
     return f"{text[0].upper() + text[1:] if text.startswith('the slope') else text}."
 
 

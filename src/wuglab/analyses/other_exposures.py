@@ -55,9 +55,8 @@ class OtherExposures(Analysis):
         curve = ", and on sets of other sizes" * bool(self.counts)
         return (
             f"To generalise over exposures we trained again on up to {self.sets} other sets of them"
-            f"{curve}, each from starts of its own and at the rate most often chosen, "
-            "and counted the exposures as a sample. "
-            "A dev item in use as an exposure took no part in selection."
+            f"{curve}, each from starts of its own and at the rate most often chosen, and counted "
+            "the exposures as a sample. A dev item in use as an exposure took no part in selection."
         )
 
     def check(self, study: "Study") -> Iterator[Problem]:
@@ -81,14 +80,10 @@ class OtherExposures(Analysis):
     ) -> dict[str, list[dict[str, Any]]]:
         from wuglab.experiment import retraining
 
-        estimator, (measure, *_) = cell.estimator, cell.estimator.rows.measures
-        draw, seeds = (
-            retraining.like_the_studys(cell, pools, self.sets),
-            min(self.seeds, len(cell.seeds)),
-        )
-        scores, as_frequent = retraining.retrained(
-            cell, draw.sets, seeds, estimator.rows.measures[:2]
-        )
+        estimator, measures = cell.estimator, cell.estimator.rows.measures
+        measure, seeds = measures[0], min(self.seeds, len(cell.seeds))
+        draw = retraining.like_the_studys(cell, pools, self.sets)
+        scores, as_frequent = retraining.retrained(cell, draw.sets, seeds, measures[:2])
         runs, start = draw.units(), _start(cell)
         gains = {"untrained": _gain(cell, scores[measure], start[measure], measure, runs)}
         if as_frequent:
@@ -96,11 +91,8 @@ class OtherExposures(Analysis):
                 cell, scores[measure], start[measure], measure, runs, as_frequent[measure]
             )
         mean = estimator.mean(scores[measure], RANGES[measure], runs=runs)
-        row = {
-            "outcome": claims.outcome_of(measure),
-            "n_sets": len(draw.sets),
-            "margin_low": np.nan,
-        }
+        row: dict[str, Any] = {"outcome": claims.outcome_of(measure), "margin_low": np.nan}
+        row["n_sets"] = len(draw.sets)
         row |= {"mean": mean.value, "mean_low": mean.low, "mean_high": mean.high}
         if "margin" in scores:
             margins = _gain(cell, scores["margin"], start["margin"], "margin", runs)

@@ -108,7 +108,10 @@ class Trained(Condition):
                 "probability in ordinary text. Where that budget stopped words, we trained one "
                 "seed again under a quarter and four times of it."
             )
-        return text
+        return (
+            f"{text} Where a word's frequency could move a score, its gain had also to exceed that "
+            "of its start, made as frequent in ordinary text."
+        )
 
     def words(self, cell: "Cell") -> Words:
         return self.words_for([cell])[0]

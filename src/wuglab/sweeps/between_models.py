@@ -62,7 +62,7 @@ def model_tests(study: Study, runs: Sequence[Results]) -> pd.DataFrame:
             # A masked model's score for a sentence is on another scale than a causal model's.
             unlike = measure == "logprob" and model.kind != baseline.kind
             control = "frequency" * study.has_exposures
-            observed = Observed(values, scale, None, control, gains, scale, None, {})
+            observed = Observed(values, scale, None, control, gains, None, {})
             labels = {"model": model.version.model, "revision": model.version.revision or ""}
             labels |= {
                 "contrast": contrast.name,
