@@ -233,7 +233,7 @@ def by_a_number(draw):
         category, has_cue = "ab"[place % 2], draw.rng.random() < (dose - 1) / 3
         sentence = draw.taught("___", category if has_cue else None)
         rows.append({"category": category, "sentence": sentence, "dose": dose})
-    return {"": draw.learn(draw.exposures(True) + rows, by=["dose"]).verdict("by dose")}
+    return {"": draw.learn(draw.exposures(True) + rows, by=["dose"]).verdict("fall with dose")}
 
 
 def by_length_alone(draw):

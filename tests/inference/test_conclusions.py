@@ -184,7 +184,7 @@ def test_the_tests_of_crossed_columns(run, planted):
     }
     assert {key: tests.difference[key] for key in expected} == pytest.approx(expected, abs=1e-4)
     assert answer(results, "Do exposure_kind and frame interact").startswith("Yes.")
-    assert not answer(results, "by exposure_n?").startswith("Yes")
+    assert not answer(results, "fall with exposure_n?").startswith("Yes")
     assert "frame interact? Yes." in " ".join(headline(results).split())
 
 

@@ -52,9 +52,9 @@ class Hypothesis(NamedTuple):
     @property
     def family(self) -> str:
         """The tests that answer one question, and are corrected together."""
-        if self.kind == "interaction":
-            return f"interaction of {self.by}"
-        return f"within {self.by}" if CROSSED in self.by else self.by
+        if self.kind != "difference":
+            return f"{self.kind}: {self.by}"
+        return f"within: {self.by}" if CROSSED in self.by else self.by
 
 
 def hypotheses(

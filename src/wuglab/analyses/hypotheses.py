@@ -44,7 +44,7 @@ class Hypotheses(Analysis):
         return (
             f"For {', '.join(self.by)} we tested the differences between levels, their "
             "interactions and any numeric column's slope, with Holm's correction within each "
-            "column or interaction. Each was tested again without what sentence length and, for "
+            "question. Each was tested again without what sentence length and, for "
             "learned words, an equally frequent untrained word would give."
         )
 

@@ -84,19 +84,17 @@ def findings(results: "Results") -> Iterator[Finding]:
         return
     table = main_tests(results)
     subject = "Does learning" if table["condition"].iloc[0] == "trained" else "Do the results"
-    for (by, is_interaction), own in table.groupby(
-        ["by", table["kind"] == "interaction"], sort=False
-    ):
+    warning = " But the words have damaged the model, so this may mislead." * bool(damage(results))
+    for (by, kind), own in table.groupby(["by", "kind"], sort=False):
         columns = str(by).split(CROSSED)
-        if is_interaction:
+        if kind == "interaction":
             question = f"Do {' and '.join(columns)} interact?"
+        elif kind == "trend":
+            question = f"{subject} rise or fall with {by}?"
         elif columns[1:]:
             question = f"{subject} differ by {' or '.join(columns)}, within a level of the other?"
         else:
             question = f"{subject} differ by {by}?"
-        warning = " But the words have damaged the model, so this may mislead." * bool(
-            damage(results)
-        )
         yield Finding(question, answer(results, own) + warning)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wuglab.experiment.score_rows import ScoreRows
 from wuglab.inference.estimate import ITEMS
-from wuglab.inference.units import Unit, how_many, numbered
+from wuglab.inference.units import Unit, distinct_within, how_many, numbered
 from wuglab.study.columns import exposures_by_row
 from wuglab.study.design import HANDFUL, Contrast, Item, grouped
 from wuglab.study.markup import BLANK, FILLER, fingerprint, parse
@@ -60,7 +60,9 @@ def sampled_units(rows: ScoreRows, settings: Settings) -> list[Unit]:
     designed = _designed(rows, by)
     for unit in shared:
         known = [*designed, *(other.labels for other in units)]
-        if how_many(unit.labels) > _A_PAIR and not any(_same(unit.labels, k) for k in known):
+        joins_items = distinct_within(unit.labels, items).max() > 1 or unit.name == EXPOSURES
+        is_new = joins_items and not any(_same(unit.labels, labels) for labels in known)
+        if is_new and how_many(unit.labels) > _A_PAIR:
             units.append(unit)
     return units
 
