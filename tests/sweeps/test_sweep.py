@@ -224,3 +224,13 @@ def test_models_are_tested_against_each_other(in_this_process):
     assert set(results.tests.by) == {"half", "model", "model × half"}
     said = " ".join(repr(results).split())
     assert "Do the models differ? Yes." in said and "effect of half? Not shown." in said
+
+
+def test_a_masked_and_a_causal_models_log_probabilities_get_no_verdict(saved, in_this_process):
+    draw = Draw("sweep", 0, planted=True)
+    tests = [{"split": "test", "sentence": draw.frame("{wug}", "a")} for _ in range(10)]
+    rows = pd.DataFrame([row for _ in range(4) for row in draw.exposures(False)] + tests)
+    models = [saved("bert"), saved("gpt2")]
+    results = wuglab.sweep(rows, models=models, learners="each", **QUICK | {"seeds": None})
+    said = " ".join(repr(results).split())
+    assert "Do the models differ? Not shown." in said and "the way of scoring" in said
