@@ -14,7 +14,7 @@ def tables(runs: Runs) -> Iterator[tuple[str, str]]:
     demo = runs.run("lexical-categories", "lexical-categories")
     yield "lexical-categories", accuracies(demo, ["untrained", "trained", "analogy", "region"])
     for name in ("number-agreement", "french-gender", "dative-alternation"):
-        results = runs.run(name, name, in_context=True)
+        results = runs.run(name, name, in_context=True, seeds=4)
         conditions = ["untrained", "trained", "analogy", "no-prompt", "in-context"]
         yield name, accuracies(results, conditions)
 

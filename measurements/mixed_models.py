@@ -60,7 +60,7 @@ def _fits(runs: Runs) -> Iterator[Fit]:
     formula = "y ~ kind + (1 | item) + (1 + kind | seed)"
     yield Fit("Choices: the gain", _gain(demo, "noun-verb"), scores, formula, "(Intercept)")
 
-    agreement = runs.run("number-agreement", "number-agreement", in_context=True)
+    agreement = runs.run("number-agreement", "number-agreement", in_context=True, seeds=4)
     scores = agreement.items.query("condition in ('untrained', 'trained')")
     halves = scores[["sentence", "bad"]].replace(r"\{\w+\}", "___", regex=True)
     scores = scores.assign(

@@ -10,7 +10,7 @@ from wuglab.study.settings import Resolved
 
 SEEDS = {"slot": 20, "full": 8}
 # Exposures matter far more than seeds. So where there are others to try, the full path has few.
-_SEEDS_WITH_POOL = 4
+_SEEDS_WITH_POOL = 3
 _EXPOSURE_SETS = {"slot": 100, "full": 8}
 _EXPOSURE_SEEDS = {"slot": 3, "full": 1}
 EXPOSURE_COUNTS = (1, 2, 4, 8, 16)
