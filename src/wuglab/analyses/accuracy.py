@@ -98,11 +98,10 @@ def _chance(sample: "Sample") -> float:
 
 def _units(sample: "Sample") -> Iterator[dict[str, Any]]:
     estimator = sample.estimator
-    counts = {unit.name: how_many(numbered(unit.labels)) for unit in reversed(estimator.units)}
-    yield from (
-        {"unit": name, "count": counts[name]}
-        for name in dict.fromkeys(u.name for u in estimator.units)
-    )
+    counts: dict[str, int] = {}
+    for unit in estimator.units:  # Exposures may stand again for each category.
+        counts.setdefault(unit.name, how_many(numbered(unit.labels)))
+    yield from ({"unit": name, "count": count} for name, count in counts.items())
     if estimator.random_starts:
         yield {"unit": STARTS, "count": sample.settings.seeds}
 

@@ -136,13 +136,14 @@ def row_of(
     if estimand.x is not None:  # A slope matters by what it adds up to.
         smallest /= np.ptp(estimand.x[estimand.scores])
     # An accuracy needs both tests, and so is limited by the weaker.
-    weaker = plain if observed.scale.is_share and plain.p() > beyond.p() else beyond
+    tested, p_beyond = claims.tested(plain), beyond.p()
+    weaker = plain if observed.scale.is_share and tested["p"] > p_beyond else beyond
     change = partial(_change, hypothesis, observed.budget_changes)
     return (
         labels
         | {"family": hypothesis.family}
-        | claims.tested(plain)
-        | {"control": observed.control, "beyond": beyond.value, "p_beyond": beyond.p()}
+        | tested
+        | {"control": observed.control, "beyond": beyond.value, "p_beyond": p_beyond}
         | {"beyond_low": beyond.low, "beyond_high": beyond.high}
         | claims.doubt(weaker, smallest, family, either_way=True)
         | claims.at_budgets(beyond.value, change)

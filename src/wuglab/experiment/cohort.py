@@ -41,7 +41,8 @@ class Cohort:
 
     def release(self) -> None:
         """Cells and their cohort hold each other, so their arrays would wait for the collector."""
-        for held in (self.cells, self._words, self._outcomes, self._testers):
+        caches = (self._words, self._outcomes, self._testers, self._baselines, self._frequencies)
+        for held in (self.cells, *caches):
             held.clear()
 
     def words(self, name: str) -> dict[Cell, Words]:
@@ -130,7 +131,7 @@ class Cohort:
     def _scored_once(
         self, test: Test, stack: np.ndarray, owners: np.ndarray, advance: Advance
     ) -> Outcome:
-        """Equal runs, such as every seed's centroid or every learner's start, are one."""
+        """Equal runs, such as every seed's centroid, are one."""
         first: dict[tuple[int, bytes], int] = {}
         runs = enumerate(zip(owners, stack, strict=True))
         same_as = [first.setdefault((owner, run.tobytes()), n) for n, (owner, run) in runs]

@@ -18,9 +18,6 @@ class Unit(NamedTuple):
     labels: np.ndarray  # Which one each score belongs to, as whole numbers.
     required: bool = True
 
-    def of(self, scores: np.ndarray) -> "Unit":
-        return self._replace(labels=self.labels[scores])
-
 
 def numbered(*columns: Any) -> np.ndarray:
     """A number from 0 for each distinct combination of the columns' values."""
