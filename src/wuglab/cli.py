@@ -3,6 +3,7 @@
 import errno
 import io
 import shlex
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -206,7 +207,7 @@ def report(folder: str) -> None:
 @click.option(
     "--time", "minutes", type=click.IntRange(2), metavar="MINUTES", help="Per job. Default: 120."
 )
-@click.option("--gpus", type=click.IntRange(0), metavar="N", help="Per job. Default: 0.")
+@click.option("--gpus", type=click.IntRange(0), metavar="N", help="Per job: 0 (the default) or 1.")
 @click.option("--cpus", type=click.IntRange(1), metavar="N", help="Per job. Default: 2.")
 @click.option(
     "--memory",
@@ -219,6 +220,7 @@ def sweep(slurm: bool, **options: Any) -> None:
     """Run a study over many models or checkpoints. A rerun does only what is missing."""
     from wuglab.sweeps.slurm import Cluster
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the jobs are ended too.
     options = _given(options)
     asked = {name: options.pop(name) for name in Cluster.__annotations__ if name in options}
     if asked and not slurm:

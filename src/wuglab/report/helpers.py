@@ -29,12 +29,16 @@ Done = TypeVar("Done")
 @contextmanager
 def standing_by() -> Iterator[None]:
     """For one report. There are none on one core, or where the system refuses them."""
+    others, ours = set(multiprocessing.active_children()), set()
     try:
-        with suppress(OSError, NotImplementedError):
-            _pool.set(_started())
+        try:
+            with suppress(OSError, NotImplementedError):
+                _pool.set(_started())
+        finally:
+            ours = set(multiprocessing.active_children()) - others
         yield
     finally:
-        for unused in multiprocessing.active_children():  # An error need not wait for them.
+        for unused in ours:  # An error need not wait for them.
             unused.kill()
             unused.join()
         if pool := _taken():

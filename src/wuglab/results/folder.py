@@ -13,6 +13,7 @@ from wuglab.results.identity import differences
 from wuglab.results.manifest import Manifest, read_manifest, write_manifest
 
 LOCK = ".wuglab-lock"
+_MOST_WAIT_SECONDS = 60
 
 
 def stored_manifest(folder: Path) -> Manifest | None:
@@ -35,10 +36,11 @@ def claimed(folder: Path, manifest: Manifest, wait: bool = False) -> Iterator[Ma
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / LOCK)
     try:
-        lock.acquire(timeout=-1 if wait else 0)
+        lock.acquire(timeout=_MOST_WAIT_SECONDS if wait else 0)
     except filelock.Timeout:
         raise InputError(
-            f"another process is writing to {folder}. Wait, or use another -o."
+            f"another process is writing to {folder}. Wait, or use another -o. If none is, a "
+            f"killed job has left its marker: delete {folder / LOCK}."
         ) from None
     try:
         stored = stored_manifest(folder)

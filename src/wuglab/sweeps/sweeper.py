@@ -61,6 +61,7 @@ def sweep(
         raise InputError(
             "shards splits a study's learners over jobs. It needs `learners`, and 1 or more."
         )
+    device = cluster.device_for(read.settings.device) if cluster else read.settings.device
     versions = model_versions(read.settings, models, revisions)
     specs = [ModelSpec(name, revision, dtype=read.settings.dtype) for name, revision in versions]
     identity = identity_of(read, read.settings)
@@ -83,7 +84,8 @@ def sweep(
         missing = [member for member in members if not member.is_current(folder, stored["runs"])]
         progress.say(f"{len(missing)} of {len(members)} models to run. Logs: {folder / 'logs'}")
         source = study if isinstance(study, pd.DataFrame) else os.fspath(study)
-        request = Request(source, settings, trust_remote_code=trust_remote_code, in_sweep=True)
+        given = settings | {"device": device}
+        request = Request(source, given, trust_remote_code=trust_remote_code, in_sweep=True)
         errors = _Jobs(request, folder.absolute(), cluster, jobs, progress).run(missing, shards)
         places = {member.place for member in members}
         records = [
@@ -156,11 +158,11 @@ class _Jobs:
         if self.cluster and tasks:
             outcomes = run_on_slurm(tasks, logs, self._sized(self.cluster, parts), self.at_once)
         else:
-            outcomes = run_locally(tasks, logs, self.at_once or 1)
+            outcomes = run_locally(tasks, logs, self.at_once or 1, self.request.settings["device"])
         return ((parts[number], error) for number, error in outcomes)
 
     def _sized(self, cluster: Cluster, parts: Sequence[tuple[Member, Any]]) -> Cluster:
-        if cluster.memory_gb:
+        if cluster.memory_gb or cluster.leaves_to_environment("memory_gb"):
             return cluster
         sizes = {member.label: hub.weight_bytes(member.spec) for member, _ in parts}
         memory = memory_for(max(size or 0 for size in sizes.values()))

@@ -1,10 +1,16 @@
-"""One job of a sweep. `python -m wuglab.sweeps.task FILE` runs a pickled one."""
+"""One job of a sweep. `python -m wuglab.sweeps.task FILE PID` runs a pickled one for a sweep."""
 
+import os
 import pickle
 import sys
+import threading
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from wuglab import files
 from wuglab.errors import InputError
@@ -37,7 +43,17 @@ class Task:
         return submitit.helpers.DelayedSubmission(self)
 
 
+def _end_with(sweep: int) -> None:
+    """No job outlives its sweep, however that ends."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(sweep)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with, args=(int(sys.argv[2]),), daemon=True).start()
     path = Path(sys.argv[1])
     task = pickle.loads(path.read_bytes())
     path.unlink()
