@@ -17,6 +17,7 @@ settings.load_profile("quick")
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WUGLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("WUGLAB_DEVICE", "cpu")  # The tests' judges and tolerances are the CPU's.
         yield
 
 

@@ -85,24 +85,6 @@ def test_they_appear_everywhere_and_the_folder_needs_no_code(three, saved):
     pd.testing.assert_frame_equal(wuglab.load("out").norms, results.norms)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "settings", "what"),
-    [
-        ("", "", {"share": 0.25}, "condition halfway"),
-        ("POWER = 1", "POWER = 2", {}, "condition halfway"),
-        ("start + share", "end + share", {}, "condition halfway"),
-        ("v[0]", "v[1]", {}, "analysis norms"),
-    ],
-)
-def test_a_changed_one_is_another_run(run, study, saved, old, new, settings, what):
-    options = {"model": saved("bert"), "paper_only": True}
-    first = run(study, **own(), **options).path
-    assert run(study, **own(f"# A comment.\n{OWN}\nunrelated = 3"), **options).path == first
-    changed = own(OWN.replace(old, new), **settings)
-    with pytest.raises(wuglab.InputError, match=f"the {what} changed"):
-        run(study, output=first, **changed, **options)
-
-
 def test_a_dict_of_vectors_is_a_condition(run, study, saved):
     options = {"model": saved("bert"), "paper_only": True}
     first = run(study, **options)

@@ -9,12 +9,12 @@ import pandas as pd
 from wuglab import files
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def as_cell(text: str) -> str:
     """Text that a spreadsheet will not run as a formula. `from_cell` is the exact inverse."""
-    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return "'" + text if _FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 
 
 def from_cell(cell: str) -> str:

@@ -12,10 +12,17 @@ class Described:
     """A subclass that sets no `name` is named after its class: `MyIdea` gives `my-idea`."""
 
     name: str
+    # Declaring one says that the code is the same whenever the version is. Results are then
+    # resumed and reused. Without one, a user's piece runs again each time.
+    version: str | int | None = None
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls) and "name" not in vars(cls).get("__annotations__", {}):
             cls.name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "-", cls.__name__).lower()
+
+    @property
+    def is_built_in(self) -> bool:
+        return type(self).__module__.startswith("wuglab.")
 
     @property
     def description(self) -> str:

@@ -97,3 +97,8 @@ def first_few(things: Sequence[str], most: int = 5) -> str:
     """The first few of a list, and a count of the rest."""
     rest = f" and {len(things) - most} more" if len(things) > most else ""
     return ", ".join(things[:most]) + rest
+
+
+def first_line(error: BaseException) -> str:
+    """Of another library's error."""
+    return str(error).strip().partition("\n")[0][:200]

@@ -13,8 +13,9 @@ from wuglab.experiment.extras import Extras
 from wuglab.experiment.plan import make_plan
 from wuglab.live import LiveWords, Sentences, as_frame, tell
 from wuglab.models.devices import exact_arithmetic
-from wuglab.models.loading import load_model
+from wuglab.models.loading import LanguageModel, load_model
 from wuglab.models.spec import DEFAULT_MODEL, ModelSpec
+from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer
 from wuglab.scoring.slot_path import SlotStates
@@ -37,7 +38,10 @@ _NEEDS: dict[str, dict[str, Any]] = {
 
 
 class Lab:
-    """Loads a model once. It writes no file, and leaves the caller's model as it is."""
+    """Loads a model once. It writes no file, and leaves the caller's model as it is.
+
+    The caller may change that model between calls. Each call uses it as it then is.
+    """
 
     def __init__(
         self,
@@ -59,20 +63,28 @@ class Lab:
         loaded = None if isinstance(model, str | os.PathLike) else model
         if loaded is not None and revision:
             raise InputError("revision would have no effect: the model is already loaded.")
-        spec = ModelSpec(model_name(model), revision, device, dtype, trust_remote_code)
+        self.spec = ModelSpec(model_name(model), revision, device, dtype, trust_remote_code)
         with exact_arithmetic():
-            self.model = load_model(spec, loaded, tokenizer)
+            self._model = load_model(self.spec, loaded, tokenizer)
         self.batch_size = batch_size
         self.given = (model, tokenizer)  # An export starts from these, and not from our view.
-        self._slots = SlotStates(self.model, on_disk=False)
+        self._slots = SlotStates(self._model, on_disk=False)
+
+    @property
+    def model(self) -> LanguageModel:
+        """As it is now. Each call asks for it once, and keeps to what it got."""
+        with exact_arithmetic():
+            if (current := self._model.current()) is not self._model:
+                self._model, self._slots = current, SlotStates(current, on_disk=False)
+        return current
 
     def __repr__(self) -> str:
-        kind = "causal" if self.model.causal else "masked"
-        return f"Lab({self.model.name}, {kind}, on {self.model.network.device})"
+        kind = "causal" if self._model.causal else "masked"
+        return f"Lab({self.spec.label}, {kind}, on {self._model.network.device})"
 
     def settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The given settings with this model's own, which they must not contradict."""
-        spec = self.model.spec
+        spec = self.spec
         own = dict(
             zip(MODEL_SETTINGS, (spec.name, spec.revision, spec.device, spec.dtype), strict=True)
         )
@@ -112,10 +124,14 @@ class Lab:
             raise InputError(f"the rows make several contrasts ({names}). Choose with contrast=.")
         extras = Extras(conditions=[] if isinstance(condition, str) else [condition])
         with exact_arithmetic():
-            plan = make_plan(study, self.model, self._slots, extras, analysed=False)
+            model = self.model
+            plan = make_plan(study, model, self._slots, extras, analysed=False)
             raise_fatal(plan.problems)
             tell(describe(plan.problems))
-            return plan.first_cell(plan.contrasts[0]).live(name)
+            cell = plan.first_cell(plan.contrasts[0])
+            parts = (cell.rules, cell.contrast, cell.words(name), study.ordinary)
+            live = LiveWords(cell.scorer, self.refreshed, *parts, study.settings.context)
+        return live.with_damage_told()
 
     def words(self, vectors: Words | Mapping[str, Any], **settings: Any) -> LiveWords:
         """The user's own vectors: [dim] or [seeds, dim] under each word's name. In an untied model
@@ -125,34 +141,45 @@ class Lab:
             raise InputError(
                 f"{idle[0]} would have no effect. Choose from: {', '.join(sorted(known))}."
             )
-        given, vocabulary = parse_settings(settings), self.model.vocabulary
-        words = self._as_words(vectors)
-        causal = self.model.causal
+        given, model = parse_settings(settings), self.model
+        words, vocabulary, causal = _as_words(vectors, model), model.vocabulary, model.causal
         chosen: dict[str, Any] = {"score": "sentence" if causal else "slot", "detokenize": causal}
         chosen |= {key: getattr(given, key) for key in settings if key != "output_bias"}
         bias = vocabulary.mean_bias if given.output_bias == "mean" else given.output_bias
         contrast = Contrast("", words.names, {name: name for name in words.names}, words.names)
-        return LiveWords(self.scorer(bias), Rules(**chosen), contrast, words)
+        rules = Rules(**chosen)
+        QueryBuilder(model.encoder, rules, contrast).require_readable(words.context)
+        scorer = Scorer(model, self._slots, bias, self.batch_size)
+        return LiveWords(scorer, self.refreshed, rules, contrast, words).with_damage_told()
 
     def scorer(self, bias: float) -> Scorer:
         return Scorer(self.model, self._slots, bias, self.batch_size)
 
-    def _as_words(self, vectors: Words | Mapping[str, Any]) -> Words:
-        sides, dim = self.model.vocabulary.mean.shape
-        if isinstance(vectors, Words):
-            checked = words_from_vectors(vectors.vectors, vectors.names, vectors.seeds, sides, dim)
-            return replace(checked, context=vectors.context)
-        if not isinstance(vectors, Mapping):
-            raise InputError("words takes a dict of vectors, such as {'wug': vector}.")
-        names: Sequence[str] = [str(key) for key in vectors if not str(key).endswith(OUTPUT_KEY)]
-        if sides == 1 and len(names) < len(vectors):
-            raise InputError(f"{self.model.name} is tied, so a word has no {OUTPUT_KEY} vector.")
-        for name in (name for name in names if fault_in(normalise(f"{{{name}}}"))):
+    def refreshed(self, scorer: Scorer) -> Scorer:
+        """One like it, for the model as it is now."""
+        if (model := self.model) is scorer.model:
+            return scorer
+        if model.vocabulary.mean.shape != scorer.model.vocabulary.mean.shape:
             raise InputError(
-                f"'{name}' cannot be written as {{{name}}}. Use a name with no spaces."
+                f"{model.name} has been tied, untied or resized, so these words no longer fit it."
             )
-        seeds = range(max((len(as_rows(value)) for value in vectors.values()), default=1))
-        return words_from_vectors(vectors, names, seeds, sides, dim)
+        return Scorer(model, self._slots, scorer.bias, scorer.most_rows, scorer.shortcuts)
+
+
+def _as_words(vectors: Words | Mapping[str, Any], model: LanguageModel) -> Words:
+    sides, dim = model.vocabulary.mean.shape
+    if isinstance(vectors, Words):
+        checked = words_from_vectors(vectors.vectors, vectors.names, vectors.seeds, sides, dim)
+        return replace(checked, context=vectors.context)
+    if not isinstance(vectors, Mapping):
+        raise InputError("words takes a dict of vectors, such as {'wug': vector}.")
+    names: Sequence[str] = [str(key) for key in vectors if not str(key).endswith(OUTPUT_KEY)]
+    if sides == 1 and len(names) < len(vectors):
+        raise InputError(f"{model.name} is tied, so a word has no {OUTPUT_KEY} vector.")
+    for name in (name for name in names if fault_in(normalise(f"{{{name}}}"))):
+        raise InputError(f"'{name}' cannot be written as {{{name}}}. Use a name with no spaces.")
+    seeds = range(max((len(as_rows(value)) for value in vectors.values()), default=1))
+    return words_from_vectors(vectors, names, seeds, sides, dim)
 
 
 def model_name(model: Any) -> str:

@@ -1,19 +1,24 @@
 """Novel words beside their model, ready for any sentence."""
 
+import sys
+import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from functools import wraps
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from wuglab.errors import InputError, Problem, describe, raise_fatal, suggest
-from wuglab.experiment.checks import check_rules, check_sentences
+from wuglab.experiment.checks import check_prompt, check_sentences
 from wuglab.models.devices import exact_arithmetic
+from wuglab.models.loading import LanguageModel
+from wuglab.report.numbers import percent
 from wuglab.scoring import inspection
 from wuglab.scoring.builder import QueryBuilder
-from wuglab.scoring.intrusion import OrdinaryStates
+from wuglab.scoring.intrusion import DAMAGE, OrdinaryStates, damage_said
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer
 from wuglab.scoring.testing import Sheet, Test
@@ -24,27 +29,65 @@ from wuglab.study.ordinary import shipped_text
 from wuglab.study.rows import sentence_faults
 from wuglab.study.settings import Settings, parse_settings
 from wuglab.study.stimuli import LAYOUT, items_of
-from wuglab.study.tables.reading import read_table
-from wuglab.words import OUTPUT, Line, Words
+from wuglab.study.tables.reading import read_table, with_named_index
+from wuglab.words import OUTPUT, Line, Supplied, Words
 
 Sentences: TypeAlias = str | Iterable[str] | pd.DataFrame
+Method = TypeVar("Method", bound=Callable[..., Any])
 _ASKED = "\0"  # The name of the place that `predict` is asked about.
+_AS_LEARNED = "\0"  # The column of contexts that the words were learned or tested with.
+
+
+def _has_column(frame: pd.DataFrame, name: str) -> bool:
+    return any(str(column).strip().casefold() == name.casefold() for column in frame)
+
+
+def _texts(given: Sentences, column: str) -> list[str]:
+    """From a string, a list of them, or a column of a DataFrame."""
+    if isinstance(given, pd.DataFrame):
+        names = [name for name in given if str(name).strip().casefold() == column]
+        if not names:
+            raise InputError(f"the DataFrame has no column '{column}'. Add it.")
+        given = given[names[0]]
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
+    listed = list(given) if is_list else [given]
+    for odd in (text for text in listed if not isinstance(text, str)):
+        raise InputError(f"expected a {column}, a list of them or a DataFrame, not {odd!r:.60}.")
+    if not listed:
+        raise InputError(f"there is no {column}. Give at least one.")
+    return listed  # type: ignore[return-value]
 
 
 def as_frame(sentences: Sentences, split: str) -> pd.DataFrame:
     """With a `split` column, unless it has one."""
-    if not isinstance(sentences, pd.DataFrame):
-        listed = [sentences] if isinstance(sentences, str) else list(sentences)
-        if not all(isinstance(sentence, str) for sentence in listed):
-            raise InputError("expected a sentence, a list of sentences or a DataFrame.")
-        sentences = pd.DataFrame({"sentence": listed})
-    has_split = any(str(column).strip().casefold() == "split" for column in sentences)
-    return sentences if has_split else sentences.assign(split=split)
+    if isinstance(sentences, pd.DataFrame):
+        frame = with_named_index(sentences)
+    else:
+        frame = pd.DataFrame({"sentence": _texts(sentences, "sentence")})
+    return frame if _has_column(frame, "split") else frame.assign(split=split)
+
+
+def _callers_level() -> int:
+    """Of the first frame outside wuglab. Python shows a warning once for each line it names."""
+    names = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1))
+    )
+    return next((n for n, name in enumerate(names, 1) if not name.startswith("wuglab.")), 1)
 
 
 def tell(notes: Iterable[str]) -> None:
     for text in notes:
-        warnings.warn(text, stacklevel=3)
+        warnings.warn(text, stacklevel=_callers_level())
+
+
+def _on_current_model(method: Method) -> Method:
+    @wraps(method)
+    def call(self: "LiveWords", *arguments: Any, **options: Any) -> Any:
+        with exact_arithmetic():
+            self._scorer = self._refreshed(self._scorer)
+            return method(self, *arguments, **options)
+
+    return cast(Method, call)
 
 
 class LiveWords:
@@ -53,15 +96,23 @@ class LiveWords:
     def __init__(
         self,
         scorer: Scorer,
+        refreshed: Callable[[Scorer], Scorer],
         rules: Rules,
         contrast: Contrast,
         value: Words,
         text: OrdinaryText | None = None,
+        context_column: str | None = None,
     ) -> None:
-        """`text` is where intrusion is measured by default. Without one, that is in English."""
+        """`refreshed` gives a scorer for the model as it is at each call. `text` is where
+        intrusion is measured by default. Without one, that is in English."""
+        self._refreshed, self._context_column = refreshed, context_column
         self._scorer, self._rules, self.value, self._text = scorer, rules, value, text
         self._contrast = replace(contrast, items=())
-        self.model, self.names, self.seeds = scorer.model, value.names, value.seeds
+        self.names, self.seeds = value.names, value.seeds
+
+    @property
+    def model(self) -> LanguageModel:
+        return self._scorer.model
 
     def __repr__(self) -> str:
         return f"{self.value!r} in {self.model.name}"
@@ -72,13 +123,20 @@ class LiveWords:
         return self.value.vectors
 
     @property
+    def supplied(self) -> Supplied:
+        """As a condition of a run takes them."""
+        word_of = self._contrast.word_of
+        context = (Line(text, word_of.get(category, "")) for text, category in self.value.context)
+        return Supplied(self.vectors, tuple(context))
+
+    @property
     def analogues(self) -> pd.DataFrame:
         """The known words that were averaged, for words made by analogy."""
         from wuglab.analyses.analogues import analogue_table
 
         return analogue_table(self.value, self.model)
 
-    @exact_arithmetic()
+    @_on_current_model
     def score(self, sentences: Sentences, **settings: Any) -> pd.DataFrame:
         """Each sentence's log-probability under each seed's words, in nats.
 
@@ -91,7 +149,7 @@ class LiveWords:
         ):
             raise InputError(f"{idle[0]} would have no effect on scoring. Take it out.")
         rules = replace(self._rules, **{k: getattr(given, k) for k in settings if k != "context"})
-        items = self._items(frame, given, rules)
+        items = self._items(frame, rules, given.context if "context" in settings else _AS_LEARNED)
         sheet = Sheet(self._contrast, items, self.value.context)
         outcome = Test(self._scorer, rules, [sheet])(self._scorer.tensor(self.value.stacked()))
         measures = ["logprob", "n_tokens"]
@@ -101,16 +159,13 @@ class LiveWords:
             {name: getattr(outcome, name).T.ravel().astype(float) for name in measures}
         )
         found.insert(0, "seed", np.tile(self.seeds, len(items)))
-        own = (
-            frame
-            if isinstance(sentences, pd.DataFrame) and frame is sentences
-            else frame.drop(columns="split")
-        )
+        had_split = isinstance(sentences, pd.DataFrame) and _has_column(sentences, "split")
+        own = frame if had_split else frame.drop(columns="split")
         own = own.rename(columns={name: f"user_{name}" for name in found})
         rows = np.repeat([(item.where.row or 0) - 1 for item in items], len(self.seeds))
         return own.iloc[rows].reset_index(drop=True).join(found.astype({"n_tokens": int}))
 
-    @exact_arithmetic()
+    @_on_current_model
     def predict(self, sentences: Sentences, k: int = 10) -> pd.DataFrame:
         """The `k` likeliest tokens at each sentence's blank. A novel word is written `{name}`.
 
@@ -145,18 +200,14 @@ class LiveWords:
             rows, columns=["sentence", "seed", "rank", "word", "probability", "logprob"]
         )
 
-    @exact_arithmetic()
+    @_on_current_model
     def similarity(self, probes: Sentences, side: str | None = None) -> pd.DataFrame:
         """Each novel word's cosine with each known word, about the vocabulary's mean.
 
         A probe of several tokens is their mean. In an untied model `side` is `output` or `input`.
         """
         vocabulary = self.model.vocabulary
-        if isinstance(probes, pd.DataFrame):
-            if "probe" not in probes:
-                raise InputError("the DataFrame has no column 'probe'. Add it.")
-            probes = probes["probe"]
-        listed = [markup.tidy(str(p)) for p in ([probes] if isinstance(probes, str) else probes)]
+        listed = [markup.tidy(probe) for probe in _texts(probes, "probe")]
         pieces = self.model.encoder.in_mid_sentence([probe or " " for probe in listed])
         for probe, ids in zip(listed, pieces, strict=True):
             if not probe or not ids or self.model.encoder.unknown in ids:
@@ -171,11 +222,11 @@ class LiveWords:
         )
         return pd.DataFrame({"similarity": cosines.ravel()}, index).reset_index()
 
-    @exact_arithmetic()
+    @_on_current_model
     def states(self, sentences: Sentences) -> pd.DataFrame:
         """The hidden state at each novel word, by seed and layer. Layer 0 is the embedding's."""
         builder, rows = QueryBuilder(self.model.encoder, self._rules, self._contrast), []
-        for item in self._items(as_frame(sentences, "test"), Settings(), self._rules):
+        for item in self._items(as_frame(sentences, "test"), self._rules):
             line = Line(item.sentence, item.category)
             (ids, _), start = builder.in_context(item, line, self.value.context)
             places = [place for place, token in enumerate(ids) if token < 0 and place >= start]
@@ -190,15 +241,40 @@ class LiveWords:
             rows, columns=["sentence", "word", "position", "seed", "layer", "state"]
         )
 
-    @exact_arithmetic()
-    def intrusion(self, sentences: Iterable[str] | None = None) -> pd.DataFrame:
+    @_on_current_model
+    def intrusion(self, sentences: Sentences | None = None) -> pd.DataFrame:
         """The share of the probability that the words take together in ordinary text, by seed."""
-        if sentences is None:
-            sentences = sentences_of(self._text or shipped_text("en"), self._scorer)
-        listed = [sentences] if isinstance(sentences, str) else list(sentences)
+        listed = None if sentences is None else self._ordinary(sentences)
+        return pd.DataFrame({"seed": self.seeds, "intrusion": self._intrusion(listed)})
+
+    def _ordinary(self, sentences: Sentences) -> list[str]:
+        listed = [markup.as_written(text).strip() for text in _texts(sentences, "sentence")]
+        if not any(listed):
+            raise InputError("the sentences are empty.")
+        marks = {markup.BLANK, *(name.casefold() for name in self.names)}
+        for text in listed:
+            if marks.intersection(markup.slots_of(text)):
+                raise InputError(f'"{text[:80]}" is not ordinary text: it has a novel word.')
+            if len(self.model.encoder.encode((text,)).ids) > self.model.max_tokens:
+                raise InputError(
+                    f'"{text[:80]}" is longer than the {self.model.max_tokens} tokens that '
+                    f"{self.model.name} takes. Split it."
+                )
+        return list(filter(None, listed))
+
+    def _intrusion(self, sentences: Sequence[str] | None = None) -> np.ndarray:
+        sentences = sentences or sentences_of(self._text or shipped_text("en"), self._scorer)
         outputs = self._scorer.tensor(self.value.sides[OUTPUT])
-        shares = OrdinaryStates(self._scorer, listed).intrusion(outputs, self._contrast.softmaxes)
-        return pd.DataFrame({"seed": self.seeds, "intrusion": shares.cpu().double().numpy()})
+        states = OrdinaryStates(self._scorer, sentences)
+        return states.intrusion(outputs, self._contrast.softmaxes).cpu().double().numpy()
+
+    def with_damage_told(self) -> "LiveWords":
+        """Gives the warning that a run's report would."""
+        with exact_arithmetic():
+            most = float(self._intrusion().max()) if self.names else 0.0
+        if most > DAMAGE:
+            tell([damage_said("These words", percent(most))])
+        return self
 
     def _named_context(self) -> list[Line]:
         """The words' own context, with names for its blanks: `predict` has its own use for one."""
@@ -211,29 +287,36 @@ class LiveWords:
     def _plain_items(self, sentences: Sentences, contrast: Contrast) -> list[Item]:
         frame = as_frame(sentences, "test")
         frame = frame.drop(columns=[c for c in frame if str(c).casefold() == "category"])
-        return self._items(frame, Settings(), self._rules, contrast)
+        return self._items(frame, self._rules, contrast=contrast)
 
     def _items(
         self,
         frame: pd.DataFrame,
-        settings: Settings,
         rules: Rules,
+        context: str | None = _AS_LEARNED,
         contrast: Contrast | None = None,
     ) -> list[Item]:
         """The rows as test items, after the checks that a run makes."""
-        problems = list(check_rules(rules, self.model))
+        problems = list(rules.problems_with(self.model.causal))
+        if context == _AS_LEARNED:
+            learned = self._context_column
+            context = learned if learned and _has_column(frame, learned) else None
         table = read_table(frame, LAYOUT, None, problems)
         table.known["split"] = ["test"] * len(table.places)
         if len(table.places) < len(frame) or frame.empty:
             raise_fatal(problems)
             raise InputError("there is no sentence to score.")
         items = []
-        for item in items_of(table, settings, problems):
+        for item in items_of(table, Settings(context=context), problems):
             faults = list(sentence_faults(item, needs_word=False))
             problems += faults
             items += [] if faults else [self._with_word(item, contrast or self._contrast, problems)]
         raise_fatal(problems)
         problems += check_sentences(items, rules, self.model)
+        raise_fatal(problems)
+        builder = QueryBuilder(self.model.encoder, rules, self._contrast)
+        if contrast is None:
+            problems += check_prompt(builder, items, self.value.context, self.model)
         raise_fatal(problems)
         tell(describe(problem for problem in problems if "differ in length" not in problem.text))
         return items

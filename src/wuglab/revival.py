@@ -8,13 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from tokenizers.models import WordPiece
 
 from wuglab.errors import InputError, first_few, suggest
 from wuglab.lab import Lab
-from wuglab.live import LiveWords
+from wuglab.live import LiveWords, tell
 from wuglab.models import export, hashes, whereabouts
-from wuglab.models.export_tokenizer import Usage, with_words
-from wuglab.models.loading import stock_pair
+from wuglab.models.export_tokenizer import Usage, attached, with_words
+from wuglab.models.loading import LanguageModel
+from wuglab.models.source import stock_pair
 from wuglab.models.spec import ModelSpec
 from wuglab.results.stored import Results
 from wuglab.scoring.rules import Rules
@@ -31,6 +33,7 @@ class Revival:
     def __init__(
         self, results: Results, contrast: str | None, condition: str, learner: str | int | None
     ) -> None:
+        self._holder, results = results, results.untouched  # The holder keeps a loaded model.
         stored = results.vectors
         self._results, self._settings = results, results.manifest["settings"]
         self._model = results.manifest["model"]
@@ -102,16 +105,19 @@ class Revival:
         return Rules(**{k: self._settings[k] for k in Rules.__annotations__ if k in self._settings})
 
     def live(self, model: Any, tokenizer: Any, trust_remote_code: bool) -> LiveWords:
-        lab = model if isinstance(model, Lab) else None if model else self._results.lab
+        lab = model if isinstance(model, Lab) else None if model else self._holder.lab
         if lab is None:
             spec, loaded = self._source(model, trust_remote_code)
             options: dict[str, Any] = {"revision": spec.revision, "dtype": spec.dtype}
             lab = Lab(
                 loaded or spec.name, tokenizer, trust_remote_code=trust_remote_code, **options
             )
-            self._results.lab = self._results.lab or self._checked(lab)
-        scorer = self._checked(lab).scorer(self._model["output_bias"])
-        return LiveWords(scorer, self._rules, self.contrast, self.words, self._text)
+        scorer = lab.scorer(self._model["output_bias"])
+        self._require_the_runs(scorer.model)
+        if not isinstance(model, Lab):
+            self._holder.lab = self._holder.lab or lab
+        parts = (self._rules, self.contrast, self.words, self._text, self._settings.get("context"))
+        return LiveWords(scorer, lab.refreshed, *parts)
 
     def _source(self, model: Any, trust_remote_code: bool) -> tuple[ModelSpec, Any]:
         """Where the model is, and the model itself if the caller has loaded it."""
@@ -134,8 +140,8 @@ class Revival:
         revision = self._model["commit"] or self._model["revision"]
         return replace(spec, revision=revision if is_same_name else None), None
 
-    def _checked(self, lab: Lab) -> Lab:
-        record, model = self._model, lab.model
+    def _require_the_runs(self, model: LanguageModel) -> None:
+        record = self._model
         if self._results.manifest["format_version"] == 1:
             same = hashes.format_1_hash(model.network.model) == record["weights_hash"]
         else:
@@ -150,7 +156,6 @@ class Revival:
                 f"{model.spec.name} no longer has the weights that these words were learned in. "
                 f"Pass the original model, in {self._settings['dtype']}."
             )
-        return lab
 
     def exported(
         self,
@@ -164,17 +169,20 @@ class Revival:
         row = self._row_of(seed)
         if not self.words.names:
             raise InputError("this study has no novel words to export.")
-        held = model if isinstance(model, Lab) else None if model else self._results.lab
+        held = model if isinstance(model, Lab) else None if model else self._holder.lab
         if held is not None:
             model, tokenizer = held.given[0], tokenizer or held.given[1]
         spec, loaded = self._source(model, trust_remote_code)
         if isinstance(loaded, tuple):
             loaded, tokenizer = loaded
         model, tokenizer = stock_pair(spec, copy.deepcopy(loaded), tokenizer, torch.device("cpu"))
-        lab = Lab(model, tokenizer, device="cpu", dtype=spec.dtype)
-        self._checked(lab)
-        spelled = self._spelled(spellings, tokenizer.get_vocab())
-        usages, encoder = list(self._usages(spelled)), lab.model.encoder
+        export.require_resizable(model)
+        checked = Lab(model, tokenizer, device="cpu", dtype=spec.dtype).model
+        self._require_the_runs(checked)
+        if not checked.is_identified:
+            tell(["the model has hooks or code of your own, which a saved model will lack."])
+        spelled = self._spelled(spellings, tokenizer)
+        usages, encoder = list(self._usages(spelled)), checked.encoder
         try:
             extended = with_words(model, tokenizer, encoder, list(spelled.values()), usages)
         except InputError:  # It may be unable to take "Wug" for "wug". Spell words as typed.
@@ -183,6 +191,8 @@ class Revival:
             usages = list(self._usages(spelled))
             extended = with_words(model, tokenizer, encoder, list(spelled.values()), usages)
         ids = extended.convert_tokens_to_ids(list(spelled.values()))
+        if spec.dtype == "float32":  # Narrower rows would round the learned vectors.
+            model = model.float()
         export.add_rows(model.eval(), ids, self.words.stacked()[row], self._model["output_bias"])
         model.config.novel_words = spelled
         return model, extended
@@ -193,14 +203,19 @@ class Revival:
             raise InputError(f"no seed {seed}. This run has seeds {first} to {first + count - 1}.")
         return 0 if seed is None or len(self.words.seeds) == 1 else seed - first
 
-    def _spelled(self, given: Mapping[str, str], known: Mapping[str, int]) -> dict[str, str]:
+    def _spelled(self, given: Mapping[str, str], tokenizer: Any) -> dict[str, str]:
         """A word that would overwrite a real token is put in angle brackets. So is one that was
-        only ever a blank, since it bears its category's name."""
-        names = self.words.names
+        only ever a blank, since it bears its category's name. WordPiece can continue only a word
+        of letters, so there one that takes an ending gets `novel` in front."""
+        names, known = self.words.names, tokenizer.get_vocab()
         for word in given.keys() - set(names):
             raise InputError(f"no novel word '{word}' to spell. {suggest(word, names)}")
         taken = [word for word in names if word in known or word in self.contrast.categories]
-        spelled = {word: given.get(word, f"<{word}>" if word in taken else word) for word in names}
+        spelled = {word: f"<{word}>" if word in taken else word for word in names}
+        if isinstance(tokenizer.backend_tokenizer.model, WordPiece):
+            _, inflected = attached(list(self._usages(spelled)))
+            spelled |= {word: f"novel{word}" for word in taken if spelled[word] in inflected}
+        spelled |= given
         if len(set(filter(None, spelled.values())) - known.keys()) < len(names):
             raise InputError("each novel word needs a spelling of its own that is not yet a token.")
         return spelled

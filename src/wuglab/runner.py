@@ -10,10 +10,8 @@ from wuglab import files
 from wuglab.errors import NOWHERE, InputError, Problem, any_fatal, describe, raise_fatal
 from wuglab.models.spec import ModelSpec
 from wuglab.progress import Progress
-from wuglab.results.checkpoints import discard_checkpoints
-from wuglab.results.folder import claimed, set_aside, stored_manifest
-from wuglab.results.manifest import Manifest, write_manifest
-from wuglab.results.stored import Results
+from wuglab.results.folder import stored_manifest
+from wuglab.results.stored import Results, load
 from wuglab.seeding import digest
 from wuglab.study.design import Study
 from wuglab.study.loading import DEFAULT_STUDY, Source, load_study
@@ -91,7 +89,8 @@ class Request:
         from wuglab.scoring.slot_path import SlotStates
 
         extras = extras_of(self.conditions, self.analyses, self.in_sweep)
-        return make_plan(study, lab.model, SlotStates(lab.model, on_disk=True), extras)
+        model = lab.model
+        return make_plan(study, model, SlotStates(model, on_disk=True), extras)
 
 
 def run(
@@ -129,6 +128,7 @@ def carry_out(
 
     from wuglab.experiment.outline import outline
     from wuglab.experiment.record import manifest_for
+    from wuglab.filling import Filling
     from wuglab.models import whereabouts
     from wuglab.models.devices import exact_arithmetic
 
@@ -140,46 +140,22 @@ def carry_out(
                 "\n".join([outline(plan), *(f"Note: {n}" for n in describe(plan.problems))])
             )
         manifest = manifest_for(plan)
-        if local := lab.model.spec.folder:
+        if local := lab.spec.folder:
             whereabouts.remember(manifest["model"]["weights_hash"], local)
-        name = f"{study.name}-{Path(plan.settings.label).name}-{digest(manifest['identity'])[:8]}"
+        key = digest([manifest["identity"], manifest["fingerprints"]])[:8]
+        name = f"{study.name}-{Path(plan.settings.label).name}-{key}"
         folder = Path("results", files.slug(name)) if output is None else files.user_path(output)
-        manifest = _fill(folder, plan, manifest, request, progress)
-    return Results(folder, manifest, plan.extras.analyses, lab if request.holds_model else None)
-
-
-def _fill(
-    folder: Path, plan: "Plan", manifest: Manifest, request: Request, progress: Progress
-) -> Manifest:
-    """Make whatever the folder lacks, or holds damaged."""
-    from wuglab.experiment.execution import Execution, Shard
-    from wuglab.report import publish
-
-    execution, shard = Execution(plan, folder, progress), request.shard
-    # A sweep's job waits for its fellow shards, or for a job that a killed sweep left at work.
-    with claimed(folder, manifest, wait=request.in_sweep) as stored:
-        if stored["complete"] and (damaged := Results(folder, stored).damaged_files()):
-            progress.say(f"Making again: {', '.join(path.name for path in damaged)}")
-            for kept in set_aside(damaged):
-                progress.say(f"The changed file is kept as {kept.name}")
-            stored = write_manifest(folder, manifest, complete=False)
-        if stored["complete"]:
-            progress.say(f"{folder} already holds this run, finished")
-            if publish.is_incomplete(folder):
-                progress.say("Writing the report")
-                publish.publish(Results(folder, stored, plan.extras.analyses), progress)
-            discard_checkpoints(folder)
-        elif not shard:
-            execution.compute()
-            progress.say("Writing the report")
-            results = Results(folder, execution.join(manifest), plan.extras.analyses)
-            results.manifest["files"] |= publish.store_sections(results)
-            publish.publish(results, progress)
-            stored = write_manifest(folder, results.manifest, complete=True)
-            discard_checkpoints(folder)
-    if shard and not stored["complete"]:  # Shards work side by side, so none holds the folder.
-        execution.compute(Shard(*shard))
-    return stored
+        filling = Filling(plan, manifest, progress)
+        found, manifest = filling.fill(folder, request.shard, wait=request.in_sweep)
+    if not found.samefile(folder) and output is not None:
+        stored, ours = load(folder).manifest.get("fingerprints", {}), manifest["fingerprints"]
+        doubtful = [name for name, own in ours.items() if not own or own != stored.get(name)]
+        raise InputError(
+            f"{folder} holds other results, and they are kept. The numbers differ, so the "
+            f"{' or the '.join(doubtful or ['model'])} has changed, or is random. The new results "
+            f"are in {found}."
+        )
+    return Results(found, manifest, plan.extras.analyses, lab if request.holds_model else None)
 
 
 def check(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wuglab.errors import InputError, first_few
+from wuglab.study import markup
 
 # Where the two sides lie in a stack [runs, words, sides, dim]. In a tied model they are one.
 INPUT, OUTPUT = 0, -1
@@ -35,8 +36,14 @@ class Words:
     context: tuple[Line, ...] = ()
 
     def __post_init__(self) -> None:
-        for side in self.sides:  # Conditions build on each other's words, and must not alter them.
-            side.setflags(write=False)
+        """Conditions build on each other's words, and must not alter them."""
+        for name in ("inputs", "outputs"):
+            if (given := getattr(self, name)) is not None:
+                own = np.array(as_rows(given))
+                own.setflags(write=False)
+                object.__setattr__(self, name, own)
+        for name in ("names", "seeds", "context"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
 
     @property
     def sides(self) -> tuple[np.ndarray, ...]:
@@ -56,7 +63,7 @@ class Words:
 
     @staticmethod
     def from_stack(names: Sequence[str], seeds: Sequence[int], stack: np.ndarray) -> "Words":
-        sides = [stack[:, :, side].astype(np.float32) for side in range(stack.shape[2])]
+        sides = [stack[:, :, side] for side in range(stack.shape[2])]
         return Words(tuple(names), tuple(seeds), sides[INPUT], sides[OUTPUT] if sides[1:] else None)
 
     def only(self, names: Sequence[str]) -> "Words":
@@ -72,7 +79,12 @@ class Words:
 
     def with_context(self, *sentences: str) -> "Words":
         """The same words, tested after these sentences."""
-        return replace(self, context=tuple(map(Line, sentences)))
+        if not all(isinstance(text, str) for text in sentences):
+            raise InputError("with_context takes sentences, each as an argument of its own.")
+        texts = [markup.normalise(text) for text in sentences]
+        for fault in filter(None, map(markup.fault_in, texts)):
+            raise InputError(f"the context holds {fault}")
+        return replace(self, context=tuple(map(Line, filter(None, texts))))
 
     def __repr__(self) -> str:
         return f"Words({first_few(self.names)}; {len(self.seeds)} seeds)"
@@ -106,3 +118,32 @@ def as_rows(value: Any) -> np.ndarray:
         return np.atleast_2d(np.asarray(plain, dtype=np.float32))
     except (TypeError, ValueError):
         raise InputError(f"a vector must be numbers, not {type(value).__name__}.") from None
+
+
+class Supplied(NamedTuple):
+    """Vectors from the user, keyed as in `Words.vectors`, and the text that goes before each test.
+    There, a blank's category is the name of the word that fills it."""
+
+    vectors: dict[str, np.ndarray]
+    context: tuple[Line, ...] = ()
+
+    @staticmethod
+    def of(given: Any) -> "Supplied":
+        """From a dict of vectors, `Words` or live words."""
+        if hasattr(given, "supplied"):
+            return given.supplied
+        vectors = getattr(given, "vectors", given)
+        if not isinstance(vectors, Mapping):
+            raise InputError(f"expected Words or a dict of vectors, not {type(given).__name__}.")
+        copies = {str(name): np.array(as_rows(own)) for name, own in vectors.items()}
+        return Supplied(copies, getattr(given, "context", ()))
+
+    def context_among(self, word_of: Mapping[str, str]) -> tuple[Line, ...]:
+        """For a contrast whose categories have these words."""
+        category_of = {word.casefold(): category for category, word in word_of.items()}
+        return tuple(
+            Line(text, category_of[word.casefold()])
+            if word.casefold() in category_of
+            else Line(text.replace(markup.BLANK, f"{{{word}}}") if word else text)
+            for text, word in self.context
+        )

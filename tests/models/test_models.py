@@ -89,13 +89,18 @@ def test_revisions_are_read_offline_from_hf_home(study):
     assert "\x1b" not in done.stderr and "\r" not in done.stderr
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("gpu", ["cuda", "mps"])
 @pytest.mark.parametrize("family", ["bert", "gpt2", "gemma2"])
-def test_cuda_agrees_with_the_cpu(run, study, saved, family, monkeypatch):
-    on_cpu = run(study, model=saved(family), device="cpu", output="cpu")
+def test_a_gpu_agrees_with_the_cpu(run, study, family, gpu, monkeypatch):
+    """From a checkpoint in bfloat16, which must be cast as it loads."""
+    if not getattr(torch, gpu).is_available():
+        pytest.skip(f"needs {gpu}")
+    model, tokenizer = tiny.make(family)
+    folder = tiny.save(model.bfloat16(), tokenizer)
+    on_cpu = run(study, model=folder, device="cpu", output="cpu")
     monkeypatch.setenv("WUGLAB_CACHE", "empty")
-    on_gpu = run(study, model=saved(family), output="gpu")
-    assert on_gpu.manifest["device"].startswith("cuda")
+    on_gpu = run(study, model=folder, device=gpu, output="gpu")
+    assert on_gpu.manifest["device"].startswith(gpu)
     np.testing.assert_allclose(on_gpu.items.margin, on_cpu.items.margin, atol=1e-3)
 
 

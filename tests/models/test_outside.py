@@ -190,10 +190,11 @@ def test_auto_passes_over_a_card_that_torch_has_no_kernels_for(study, saved, mon
         return tried(name)
 
     monkeypatch.setattr(devices, "_tried", no_kernels)
+    monkeypatch.delenv("WUGLAB_DEVICE")
     with mock.patch.object(torch.cuda, "is_available", return_value=True):
         device, reason = devices.choose_device("auto")
     assert device.type == "cpu" and "no kernel image" in reason
-    monkeypatch.setattr("wuglab.models.loading.choose_device", lambda _: (device, reason))
+    monkeypatch.setattr("wuglab.models.source.choose_device", lambda *_: (device, reason))
     assert "so the CPU runs" in str(wuglab.check(study, model=saved("bert")))
 
 

@@ -37,20 +37,24 @@ class Agreement:
         self._lengths = [tokens, np.array(words)[sample.item_of]] if varies else []
         is_learned = sample.conditions[condition].question != ""
         self._start = sample.values("untrained", outcome).mean(0) if is_learned else None
+        self._change = self._values if self._start is None else self._values - self._start
+        # Each correlation fills and reads only its own scores, so thousands cost no more than one.
+        self._products, self._squares = np.zeros((2, *self._values.shape))
+        self._weights, self._strata = np.zeros(len(rated)), np.zeros(len(rated), int)
 
     def points(self) -> pd.DataFrame:
         scores = self._rated.assign(value=self._values.mean(0).round(6))[self._usable]
         return scores.groupby(["learner", "item"], sort=False).mean().reset_index()
 
-    def rows(self, group: str, where: np.ndarray, is_whole: bool) -> Iterator[dict[str, Any]]:
+    def rows(self, group: str, places: np.ndarray, is_whole: bool) -> Iterator[dict[str, Any]]:
         """Over all the points, and within the learners that have enough of their own. For the
         whole study, also each such learner's."""
-        scores = np.flatnonzero(where & self._usable)
+        scores = places[self._usable[places]]
         if (count := self._count(scores)) < _FEWEST:
             return
         yield {"group": group, "n": count} | self._judged([scores])
         by_learner = self._rated.iloc[scores].groupby("learner", sort=False).indices
-        own = {name: scores[places] for name, places in by_learner.items() if name}
+        own = {name: scores[some] for name, some in by_learner.items() if name}
         own = {name: some for name, some in own.items() if self._count(some) >= _FEWEST}
         if len(own) < 2:
             return
@@ -94,7 +98,7 @@ class Agreement:
         beyond = self._mean(self._values, parts, self._lengths) if self._lengths else plain
         learned: dict[str, Any] = {}
         if self._start is not None:
-            learned = self._mean(self._values - self._start, parts, [self._start, *self._lengths])
+            learned = self._mean(self._change, parts, [self._start, *self._lengths])
         row = {key: plain[key] for key in _RENAMED if key in plain}
         row |= {_RENAMED.get(key, key): value for key, value in beyond.items()}
         return row | {name: learned.get(key, np.nan) for key, name in _LEARNED.items()}
@@ -102,15 +106,15 @@ class Agreement:
     def _mean(
         self, values: np.ndarray, parts: Sequence[np.ndarray], covariates: Sequence[np.ndarray]
     ) -> dict[str, Any]:
-        products, squares = np.full((2, *self._values.shape), np.nan)
-        weights = np.zeros(products.shape[1])
+        products, squares, weights, used = self._products, self._squares, self._weights, []
         for scores in parts:
             if terms := self._terms(values, scores, covariates):
                 products[:, scores], squares[:, scores], weights[scores] = terms
-        if not weights.any():
+                used.append(scores)
+        if not used:
             return {}
-        sample, strata = self._sample, np.zeros(len(weights), int)
-        estimand = Estimand(sample.estimator, np.flatnonzero(weights), strata, weights=weights)
+        sample, scores = self._sample, np.sort(np.concatenate(used))
+        estimand = Estimand(sample.estimator, scores, self._strata, weights=weights)
         rho, low, high = np.clip(estimand.ratio(products, squares, self._runs), -1, 1)
         mean = estimand.estimate(products, runs=self._runs)
         found = {"spearman": rho, "ci_low": low, "ci_high": high, "p_beyond": mean.p()}

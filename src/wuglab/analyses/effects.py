@@ -14,7 +14,7 @@ from wuglab.analyses.claims import bounds, outcome_of
 from wuglab.analyses.factor_contrasts import CROSSED, level_name
 from wuglab.analyses.verdicts import intervals_over
 from wuglab.errors import NOWHERE, InputError, Problem
-from wuglab.experiment.estimator import RANGES, gain_range
+from wuglab.experiment.estimator import RANGES, Estimand, gain_range
 from wuglab.report import drawing
 from wuglab.report.numbers import OUTCOMES, interval
 from wuglab.report.sections import Grid, Plot, Section
@@ -77,12 +77,12 @@ class Effects(Analysis):
     def pooled(self, sample: "Sample") -> Mapping[str, pd.DataFrame]:
         factors = [sample.columns.factor(typed, "by") for typed in self.by]
         ours = self.columns["effects"].split()
-        groups = [({"by": ALL, "level": ALL}, np.ones(len(sample.item_of), bool))]
+        groups = [({"by": ALL, "level": ALL}, np.arange(len(sample.item_of)))]
         for crossed in [[factor] for factor in factors] + ([factors] if factors[1:] else []):
-            for values, where in levels(sample, crossed):
+            for values, places in levels(sample, crossed):
                 labels = {"by": CROSSED.join(crossed), "level": CROSSED.join(values.values())}
                 own = {"user_" * (name in ours) + name: value for name, value in values.items()}
-                groups.append((labels | own, where))
+                groups.append((labels | own, places))
         measures = dict.fromkeys([*sample.measures, *["logprob"] * ("margin" in sample.measures)])
         table = pd.DataFrame(row for m in measures for row in _means(sample, m, groups))
         order = list(sample.conditions)
@@ -122,10 +122,11 @@ def _means(
         gain_range(measure, start),
     )
     runs = {condition: sample.runs(condition) for condition in values}
-    for labels, where in groups:
-        if not (scored := where & ~np.isnan(start[0])).any():
+    strata = sample.estimator.strata(scale)
+    for labels, places in groups:
+        if not len(scored := places[~np.isnan(start[0, places])]):
             continue
-        estimand = sample.estimator.mean_of(start, scale, where)
+        estimand = Estimand(sample.estimator, scored, strata)
         counts = {"n_items": sample.estimator.n_items(scored)}
         counts["n_learners"] = len(np.unique(sample.learner_of[scored]))
         for condition, own in values.items():
@@ -140,15 +141,13 @@ def _means(
 
 
 def levels(sample: "Sample", factors: list[str]) -> Iterator[tuple[dict[str, str], np.ndarray]]:
-    """Each combination of the factors' values that some score has, and which scores have it."""
+    """Each combination of the factors' values that some score has, and those scores' places."""
     rows = sample.rows[factors]
     for values, places in rows.groupby(factors, observed=True).indices.items():
         values = values if isinstance(values, tuple) else (values,)
         texts = list(map(level_name, values))
         if not {"", "NA"} & set(texts):
-            where = np.zeros(len(rows), bool)
-            where[places] = True
-            yield dict(zip(factors, texts, strict=True)), where
+            yield dict(zip(factors, texts, strict=True)), places
 
 
 def _repeated_levels(table: pd.DataFrame) -> pd.Series:

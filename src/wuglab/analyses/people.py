@@ -25,7 +25,7 @@ from wuglab.report import drawing
 from wuglab.report.numbers import OUTCOMES, counted, interval
 from wuglab.report.sections import Finding, Grid, Plot, Section
 from wuglab.study.columns import EXPOSURE, OwnColumns, find_column
-from wuglab.study.tables.values import numbers_in, without_missing
+from wuglab.study.tables.values import ratings_in, without_missing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,11 +68,11 @@ class People(Analysis):
             yield Problem(NOWHERE, str(error))
             return
         cells = without_missing(item.extra[column] for item in study.items)
-        if numbers_in(cells) is None:
+        if ratings_in(cells) is None:
             odd = (
                 i
                 for i, cell in zip(study.items, cells, strict=True)
-                if cell and not numbers_in([cell])
+                if cell and not ratings_in([cell])
             )
             item = next(odd, None)
             text = f"human needs numbers in the column '{column}', all written in one way."
@@ -111,14 +111,14 @@ class People(Analysis):
             }
         )
         factors = [sample.columns.factor(typed, "by") for typed in self.by]
-        groups = [("", ALL, np.ones(len(human), bool))]
-        groups += [(f, named[f], where) for f in factors for named, where in levels(sample, [f])]
+        groups = [("", ALL, np.arange(len(human)))]
+        groups += [(f, named[f], some) for f in factors for named, some in levels(sample, [f])]
         rows, points = [], []
         for condition in sample.conditions:
             agreement = Agreement(sample, condition, outcome, rated)
             labels = {"condition": condition, "outcome": outcome}
-            for by, group, where in groups:
-                rows += [labels | {"by": by} | row for row in agreement.rows(group, where, not by)]
+            for by, group, places in groups:
+                rows += [labels | {"by": by} | row for row in agreement.rows(group, places, not by)]
             points.append(agreement.points().assign(**labels))
         columns = [c for c in self.columns["correlations"].split() if not c.endswith("_holm")]
         return {

@@ -62,8 +62,8 @@ class Analogy(Condition):
         number = f"the {self.count}" if self.count else "the"
         chosen = "" if self.count else ", their number chosen on dev where there were dev rows"
         return (
-            f"In the condition 'analogy', each word was the mean of {number} single-token known "
-            f"words that the model ranked highest in its place in the exposures{chosen}."
+            f"In the condition '{self.name}', each word was the mean of {number} single-token "
+            f"known words that the model ranked highest in its place in the exposures{chosen}."
         )
 
     def words(self, cell: "Cell") -> Words:

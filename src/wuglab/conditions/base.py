@@ -1,6 +1,6 @@
 """What a condition is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from wuglab.described import Described
@@ -28,13 +28,21 @@ class Condition(Described):
     # Whether each group of related words is made in a cell of its own.
     by_group: bool = False
 
+    def __init_subclass__(cls) -> None:
+        """What a built-in parent does or says about its words does not hold for other words."""
+        super().__init_subclass__()
+        if "words" in vars(cls):
+            for name in ("words_for", "at_other_budgets", "methods"):
+                if name not in vars(cls) and getattr(cls, name).__module__.startswith("wuglab."):
+                    setattr(cls, name, getattr(Condition, name))
+
     def words(self, cell: "Cell") -> Words | Mapping[str, Any]:
         """One cell's words. A mapping has [dim] or [seeds, dim] under each word's name."""
         raise NotImplementedError(f"the condition '{self.name}' has no method words(self, cell)")
 
-    def words_for(self, cells: Sequence["Cell"]) -> Sequence[Words | Mapping[str, Any]]:
+    def words_for(self, cells: Sequence["Cell"]) -> Iterable[Words | Mapping[str, Any]]:
         """For a condition that is quicker on many learners at once."""
-        return [self.words(cell) for cell in cells]
+        return map(self.words, cells)
 
     def draws(self, cell: "Cell", count: int) -> list[Words]:
         """Of a null: `count` independent draws for each seed. The first is what `words` gives."""

@@ -1,10 +1,10 @@
 """The user's own vectors as a condition."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from wuglab.conditions.base import Condition
+from wuglab.words import Supplied, Words
 
 if TYPE_CHECKING:
     from wuglab.experiment.cell import Cell
@@ -14,8 +14,15 @@ if TYPE_CHECKING:
 class Given(Condition):
     """Vectors that the user supplied."""
 
-    vectors: Mapping[str, Any]
+    vectors: Any  # A dict of them, `Words` or live words.
     name: str = "given"
 
-    def words(self, cell: "Cell") -> Mapping[str, Any]:
-        return self.vectors
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "vectors", Supplied.of(self.vectors))
+
+    def words(self, cell: "Cell") -> Words:
+        return cell.as_words(self.vectors)
+
+    def methods(self) -> str:
+        prompt = " They were tested after a prompt of their own." if self.vectors.context else ""
+        return super().methods() + prompt

@@ -43,10 +43,10 @@ class Memory(Condition):
 
     def methods(self) -> str:
         return (
-            "In the condition 'memory', each word was the vocabulary's mean plus the mean state at "
-            "its positions in the exposures, less the part along the mean state of ordinary text, "
-            f"scaled until its probability there reached {self.stop_probability:g} or it began to "
-            "intrude."
+            f"In the condition '{self.name}', each word was the vocabulary's mean plus the mean "
+            "state at its positions in the exposures, less the part along the mean state of "
+            "ordinary text, scaled until its probability there reached "
+            f"{self.stop_probability:g} or it began to intrude."
         )
 
     def words(self, cell: "Cell") -> Words:

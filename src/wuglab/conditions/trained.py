@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from wuglab.conditions.base import OTHER_BUDGETS, Condition
+from wuglab.errors import raise_fatal
 from wuglab.scoring.testing import Sheet
 from wuglab.study.settings import Resolved
 from wuglab.training import objectives
@@ -94,8 +95,10 @@ class Trained(Condition):
 
     def methods(self) -> str:
         optimiser, rates = self.optimiser, ", ".join(f"{rate:g}" for rate in self.rates)
+        opening = "Only" if self.name == "trained" else f"In the condition '{self.name}', only"
         text = (
-            f"Only these vectors were trained, with {'Adam' if optimiser.name == 'adam' else 'SGD'}"
+            f"{opening} these vectors were trained, with "
+            f"{'Adam' if optimiser.name == 'adam' else 'SGD'}"
             f" (weight decay {optimiser.weight_decay:g}) for {'at most ' * bool(self.limits)}"
             f"{optimiser.steps} steps at the rate{'s' * (len(self.rates) > 1)} {rates}"
             f"{' times the spread of the vocabulary' * self.in_spreads}, on {_LOSSES[self.loss]}."
@@ -114,7 +117,7 @@ class Trained(Condition):
         )
 
     def words(self, cell: "Cell") -> Words:
-        return self.words_for([cell])[0]
+        return self._trained([cell], len(cell.seeds))[0]
 
     def words_for(self, cells: Sequence["Cell"]) -> list[Words]:
         return self._trained(cells, len(cells[0].seeds))
@@ -203,10 +206,12 @@ class Trained(Condition):
     ) -> Iterator[Step]:
         scorer, spread = cell.scorer, cell.model.vocabulary.spread
         owners = scorer.tensor(runs.lessons, torch.long)
+        rules = replace(cell.rules, loss=self.loss)
+        raise_fatal(rules.problems_with(cell.model.causal))
         if self.loss == "authors":
-            objective = objectives.random_masking(scorer, cell.rules, lessons, owners, runs.seeds)
+            objective = objectives.random_masking(scorer, rules, lessons, owners, runs.seeds)
         else:
-            objective = objectives.cross_entropy(scorer, cell.rules, lessons, owners)
+            objective = objectives.cross_entropy(scorer, rules, lessons, owners)
         unit = np.sqrt((spread**2).mean(-1)) if self.in_spreads else np.ones(len(spread))
         guard = Guard(cell.ordinary, *self.limits, self.budget) if self.limits else None
         start, by_side = scorer.tensor(runs.vectors), scorer.tensor(rates[:, None] * unit)

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wuglab.conditions.base import Condition
-from wuglab.errors import InputError
+from wuglab.errors import InputError, suggest
 from wuglab.experiment.estimator import Estimator
 from wuglab.experiment.score_rows import ScoreRows
 from wuglab.plane.exemplars import Exemplars
@@ -27,9 +27,10 @@ from wuglab.seeding import digest, named_rng
 from wuglab.study.columns import OwnColumns
 from wuglab.study.design import Contrast, Item, OrdinaryText
 from wuglab.study.groups import parts_of
+from wuglab.study.rows import SPLITS
 from wuglab.study.settings import Resolved
 from wuglab.training.selection import DevScore
-from wuglab.words import Line, Words, words_from_vectors
+from wuglab.words import Line, Supplied, Words, words_from_vectors
 
 if TYPE_CHECKING:
     from wuglab.experiment.cohort import Cohort
@@ -91,8 +92,10 @@ class Cell:
         return self._cohort.setup.ordinary
 
     def items(self, split: str) -> list[Item]:
-        """Of dev, only those that selection looks at."""
-        return self._dev if split == "dev" else self.contrast.split(split)
+        """A new list each time. Of dev, it has only the rows that selection looks at."""
+        if split not in SPLITS:
+            raise InputError(f"no split '{split}'. {suggest(split, SPLITS)}")
+        return list(self._dev) if split == "dev" else self.contrast.split(split)
 
     @cached_property
     def _dev(self) -> list[Item]:
@@ -119,25 +122,25 @@ class Cell:
 
     def outcome(self, condition: str) -> Outcome:
         """A condition's scores on the test rows."""
-        return self._cohort.outcomes([condition])[condition][self]
+        return self._cohort.outcomes([condition])[condition][self].copy()
 
-    def as_words(self, words: Words | Mapping[str, Any]) -> Words:
+    def as_words(self, words: Any) -> Words:
+        """From `Words`, live words or a dict of vectors."""
         sides, dim = self.model.vocabulary.mean.shape
         if not isinstance(words, Words):
-            vectors = getattr(words, "vectors", words)  # Live words have them too.
-            if not isinstance(vectors, Mapping):
-                raise InputError(
-                    f"expected Words or a dict of vectors, not {type(words).__name__}."
-                )
-            return words_from_vectors(vectors, self.names, self.seeds, sides, dim)
+            given = Supplied.of(words)
+            words = words_from_vectors(given.vectors, self.names, self.seeds, sides, dim)
+            words = replace(words, context=given.context_among(self.contrast.word_of))
         shape = (len(words.seeds), len(self.names), sides, dim)
         fits = words.names == self.names and words.seeds in (self.seeds, self.seeds[:1])
         if not fits or words.stacked().shape != shape or not np.isfinite(words.stacked()).all():
             raise InputError(f"the words must be finite, and be {self.names} with the run's seeds.")
+        self.builder.require_readable(words.context)
         return words
 
     def test(self, words: Words | Mapping[str, Any] | np.ndarray, split: str = "test") -> Outcome:
         """The scores of any words, or of a stack of them [runs, words, sides, dim]."""
+        self._cohort.check_model()
         if isinstance(words, np.ndarray):
             return self.tester(split)(self.scorer.tensor(words))
         words = self.as_words(words)
@@ -152,8 +155,13 @@ class Cell:
         """Words, or a condition's, ready to score any sentence."""
         from wuglab.live import LiveWords
 
+        def unchanged(scorer: Scorer) -> Scorer:
+            scorer.model.require_unchanged()
+            return scorer
+
         value = self.words(words) if isinstance(words, str) else self.as_words(words)
-        return LiveWords(self.scorer, self.rules, self.contrast, value, self._cohort.setup.text)
+        text, context = self._cohort.setup.text, self.settings.context
+        return LiveWords(self.scorer, unchanged, self.rules, self.contrast, value, text, context)
 
     @cached_property
     def estimator(self) -> Estimator:

@@ -1,11 +1,14 @@
 """Cells of one contrast whose words are made and scored together."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 
 from wuglab.conditions.base import Condition
+from wuglab.described import Described
 from wuglab.errors import InputError, suggest
 from wuglab.experiment.cell import Cell, Setup
 from wuglab.plane.exemplars import Exemplars
@@ -38,6 +41,23 @@ class Cohort:
         self._testers: dict[object, Test] = {}
         self._baselines: dict[object, Baselines] = {}
         self._frequencies: dict[object, Frequencies] = {}
+        self._in_users_code = False
+
+    @contextmanager
+    def running(self, piece: Described | None) -> Iterator[None]:
+        """While a piece's code runs, or with None our own. A user's may change the model, so the
+        model is checked each time that theirs hands over to ours."""
+        self.check_model()
+        before, self._in_users_code = self._in_users_code, bool(piece and not piece.is_built_in)
+        try:
+            yield
+            self.check_model()
+        finally:
+            self._in_users_code = before
+
+    def check_model(self) -> None:
+        if self._in_users_code:
+            self.setup.scorer.model.require_unchanged()
 
     def release(self) -> None:
         """Cells and their cohort hold each other, so their arrays would wait for the collector."""
@@ -54,12 +74,10 @@ class Cohort:
             self._words[name] = None
             condition = self.conditions[name]
             cells = _parts(self.cells) if condition.by_group else self.cells
-            found = condition.words_for(cells)
-            try:
-                words = [cell.as_words(own) for cell, own in zip(cells, found, strict=True)]
-                self._words[name] = _with_wholes(cells, words)
-            except InputError as error:
-                raise InputError(f"the condition '{name}': {error}") from None
+            with self.running(condition):
+                found = zip(cells, condition.words_for(cells), strict=True)
+                words = [_checked(name, cell, own) for cell, own in found]
+            self._words[name] = _with_wholes(cells, words)
         if (made := self._words[name]) is None:
             raise InputError(f"the condition '{name}' asks for its own words.")
         return made
@@ -94,7 +112,9 @@ class Cohort:
         return self._testers[key]
 
     def outcomes(self, names: Sequence[str]) -> dict[str, dict[Cell, Outcome]]:
-        self._outcomes |= self.tested({n: self.words(n) for n in names if n not in self._outcomes})
+        if missing := [name for name in names if name not in self._outcomes]:
+            with self.running(None):
+                self._outcomes |= self.tested({name: self.words(name) for name in missing})
         return self._outcomes
 
     def tested(self, words: Mapping[str, Mapping[Cell, Words]]) -> dict[str, dict[Cell, Outcome]]:
@@ -138,6 +158,13 @@ class Cohort:
         distinct, places = np.unique(same_as, return_inverse=True)
         tensor = self.setup.scorer.tensor
         return test(tensor(stack[distinct]), tensor(owners[distinct], torch.long), advance)[places]
+
+
+def _checked(condition: str, cell: Cell, words: Any) -> Words:
+    try:
+        return cell.as_words(words)
+    except InputError as error:
+        raise InputError(f"the condition '{condition}': {error}") from None
 
 
 def _test_key(cell: Cell) -> object:

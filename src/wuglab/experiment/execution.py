@@ -1,6 +1,7 @@
 """Carrying out a plan into a results folder."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import uuid
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from wuglab import analyses, files
 from wuglab.analyses.base import Analysis
 from wuglab.errors import InputError
 from wuglab.experiment.cohort import Cohort
+from wuglab.experiment.own_tables import declared_columns, named_tables
 from wuglab.experiment.plan import ContrastPlan, Plan
 from wuglab.experiment.sample import Sample
 from wuglab.experiment.score_rows import ScoreRows
@@ -23,6 +25,7 @@ from wuglab.results.checkpoints import SCORES, VECTORS, Checkpoint
 from wuglab.results.manifest import Manifest
 from wuglab.scoring.intrusion import ordinary_queries
 from wuglab.scoring.testing import slot_queries
+from wuglab.seeding import digest
 
 Frames = dict[str, Iterable[pd.DataFrame]]
 
@@ -35,23 +38,25 @@ class Shard(NamedTuple):
 
 
 class Execution:
-    def __init__(self, plan: Plan, folder: Path, progress: Progress) -> None:
+    def __init__(self, plan: Plan, folder: Path, manifest: Manifest, progress: Progress) -> None:
+        self._manifest, known = manifest, manifest["fingerprints"]
+        self._made_by = digest(known) if all(known.values()) else uuid.uuid4().hex
         self._plan, self._folder, self._progress = plan, folder, progress
         # A bar for each contrast is of use only where a contrast is slow, and comes in one piece.
         slow = plan.path == "full" or plan.settings.in_context
         watched = progress if slow and not plan.settings.learners else Progress(quiet=True)
         self._setup = replace(plan.setup, progress=watched)
         everything = [*(kind() for kind in analyses.BUILT_IN), *plan.extras.analyses]
-        self._declared = {n: c.split() for own in everything for n, c in own.columns.items()}
+        self._declared = {n: c for own in everything for n, c in declared_columns(own).items()}
         self._families = {n: keys for own in everything for n, keys in own.families.items()}
         self._owners = {name: own.name for own in everything for name in own.columns}
 
     def _chunks(self, number: int) -> list[Checkpoint]:
-        count = self._plan.contrasts[number].chunks
-        return [Checkpoint.of(self._folder, f"{number}-{chunk}") for chunk in range(count)]
+        names = (f"{number}-{chunk}" for chunk in range(self._plan.contrasts[number].chunks))
+        return [Checkpoint.of(self._folder, name, self._made_by) for name in names]
 
     def _pooled(self, number: int) -> Checkpoint:
-        return Checkpoint.of(self._folder, str(number))
+        return Checkpoint.of(self._folder, str(number), self._made_by)
 
     def compute(self, shard: Shard | None = None) -> None:
         """All that is not yet on disk and whole. A shard does only its chunks."""
@@ -97,6 +102,7 @@ class Execution:
                 frames: Frames = {}
                 for analysis in part.analyses:
                     frames |= self._owned(analysis, _tables_of(analysis, cohort))
+                self._plan.model.require_unchanged()
                 checkpoint.save(frames, self._declared, self._labels(part), arrays, self._owners)
                 cohort.release()
                 advance(1)
@@ -107,7 +113,7 @@ class Execution:
         sample = Sample(rows, self._setup, part.conditions, chunks, len(plan.contrasts))
         frames: Frames = {}
         for analysis in part.analyses:
-            found = _named(analysis, analysis.pooled(sample))
+            found = named_tables(analysis, analysis.pooled(sample))
             frames |= self._owned(analysis, {name: _pieces(own) for name, own in found.items()})
         self._pooled(number).save(frames, self._declared, self._labels(part), {}, self._owners)
 
@@ -126,13 +132,13 @@ class Execution:
         revision = settings.revision or ""
         return {"model": settings.label, "contrast": part.contrast.name, "revision": revision}
 
-    def join(self, manifest: Manifest) -> Manifest:
+    def join(self) -> Manifest:
         """Write the tables and vectors, and give the manifest that describes them."""
         numbers = range(len(self._plan.contrasts))
         parts = [own for n in numbers for own in (*self._chunks(n), self._pooled(n))]
         tables = checkpoints.join_tables(self._folder, parts, self._declared, self._families)
         vectors = checkpoints.join_vectors(self._folder, parts, self._plan.settings.first_seed)
-        return manifest | {"tables": tables, "files": {VECTORS: vectors}}
+        return self._manifest | {"tables": tables, "files": {VECTORS: vectors}}
 
 
 def _vectors(cohort: Cohort) -> Iterator[tuple[str, np.ndarray]]:
@@ -143,25 +149,16 @@ def _vectors(cohort: Cohort) -> Iterator[tuple[str, np.ndarray]]:
                 yield f"{prefix}/{condition}/{word}", vectors.astype(np.float32)
 
 
-def _named(analysis: Analysis, found: object) -> Mapping:
-    """A lone DataFrame is the table of the analysis's own name."""
-    if isinstance(found, pd.DataFrame):
-        return {analysis.name.lower().replace("-", "_").replace(" ", "_"): found}
-    if not isinstance(found, Mapping):
-        raise InputError(
-            f"the analysis '{analysis.name}' must give a DataFrame, or a dict of them."
-        )
-    return found
-
-
 def _pieces(table: pd.DataFrame | Iterable[pd.DataFrame]) -> Iterable[pd.DataFrame]:
     return [table] if isinstance(table, pd.DataFrame) else table
 
 
 def _tables_of(analysis: Analysis, cohort: Cohort) -> Frames:
     found: dict[str, list[pd.DataFrame]] = {}
-    for cell in cohort.cells:
-        for name, table in _named(analysis, analysis.tables(cell)).items():
-            labelled = table.assign(learner=cell.learner) if cell.learner else table
-            found.setdefault(name, []).append(labelled)
+    with cohort.running(analysis):
+        for cell in cohort.cells:
+            given = analysis.tables(cell)
+            for name, table in named_tables(analysis, given, bool(cell.learner)).items():
+                labelled = table.assign(learner=cell.learner) if cell.learner else table
+                found.setdefault(name, []).append(labelled)
     return {name: [pd.concat(own)] for name, own in found.items()}

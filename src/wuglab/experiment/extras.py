@@ -40,7 +40,6 @@ def _conditions(given: Any) -> list[Condition]:
             "conditions= takes instances of wuglab.Condition, or dicts of vectors, not "
             f"{given!r:.80}."
         )
-    inner: dict[str, Any] = {name: getattr(own, "vectors", own) for name, own in vectors.items()}
-    if all(isinstance(own, Mapping) for own in inner.values()):
-        return [Given(own, name) for name, own in inner.items()]
-    return [Given(vectors)]
+    if all(isinstance(getattr(own, "vectors", own), Mapping) for own in vectors.values()):
+        return [Given(own, name) for name, own in vectors.items()]
+    return [Given(given)]

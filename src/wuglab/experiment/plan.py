@@ -100,9 +100,9 @@ def make_plan(
     scorer = Scorer(model, slots, bias, settings.batch_size, settings.path == "auto")
     setup, rules = Setup(settings, scorer, study.ordinary, OwnColumns(study)), Rules.of(settings)
     rows = {item.number: item for contrast in study.contrasts for item in contrast.items}
-    problems = [*study.problems, *checks.check_rules(rules, model)]
+    problems = [*study.problems, *rules.problems_with(model.causal)]
     problems += checks.check_sentences(list(rows.values()), rules, model)
-    problems += [note(model.device_note)] if model.device_note else []
+    problems += [note(model.source.device_note)] if model.source.device_note else []
     parts = list(_with_exemplars(study, model, problems))
     wanted = _with_built_in(conditions.BUILT_IN, extras.conditions, settings, "condition")
     tools = (

@@ -8,11 +8,12 @@ from wuglab import __version__
 from wuglab.conditions.base import Condition
 from wuglab.described import Described
 from wuglab.errors import describe
-from wuglab.experiment.code_hash import code_hash
 from wuglab.experiment.outline import left_out
 from wuglab.experiment.plan import ContrastPlan, Plan
+from wuglab.plain_data import Opaque, PlainData
 from wuglab.results.identity import identity_of, study_record
 from wuglab.results.manifest import Manifest
+from wuglab.seeding import digest
 
 _PACKAGES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "pandas")
 _LISTED_LEARNERS = 3  # exposures.csv has them all.
@@ -21,8 +22,8 @@ _LISTED_LEARNERS = 3  # exposures.csv has them all.
 def manifest_for(plan: Plan) -> Manifest:
     """People pass results on, so nothing here holds a path."""
     model, settings, extras = plan.model, plan.settings, plan.extras
-    own = {f"condition_{c.name}_hash": code_hash(c) for c in extras.conditions}
-    own |= {f"analysis_{a.name}_hash": code_hash(a) for a in extras.analyses}
+    pieces: dict[str, Described] = {f"condition {own.name}": own for own in extras.conditions}
+    pieces |= {f"analysis {own.name}": own for own in extras.analyses}
     return {
         "kind": "run",
         "study": study_record(plan.study),
@@ -50,8 +51,25 @@ def manifest_for(plan: Plan) -> Manifest:
         "analyses": [_record(analysis) for analysis in plan.analyses],
         "notes": describe(plan.problems, folders=False),
         "left_out": list(left_out(plan)),
-        "identity": identity_of(plan.study, settings) | model.identity | own,
+        "identity": identity_of(plan.study, settings) | model.identity | {"own": list(pieces)},
+        "fingerprints": {"model": model.computation_hash}
+        | {name: _fingerprint(piece) for name, piece in pieces.items()},
     }
+
+
+def _fingerprint(piece: Described) -> str | None:
+    """Of its version and fields. None unless both are known, since code cannot be hashed soundly.
+    A subclass has other code, so it does not inherit a version."""
+    declared = {**vars(type(piece)), **vars(piece)}
+    if not piece.is_built_in and ("version" not in declared or piece.version is None):
+        return None
+    slots = getattr(piece, "__slots__", ())
+    fields = vars(piece) | {name: getattr(piece, name, None) for name in slots}
+    said = (piece.version, _record(piece), getattr(piece, "baselines", ()))
+    try:
+        return digest([type(piece).__qualname__, PlainData().of((said, fields))])
+    except Opaque:
+        return None
 
 
 def _record(piece: Described) -> dict[str, Any]:

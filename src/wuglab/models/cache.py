@@ -32,13 +32,15 @@ def limit_mb() -> float:
 
 
 def _root() -> Path:
-    return files.cache_folder() / "slot-states-1"
+    """The first version's may hold a changed model's states under another's key. They are never
+    read, and go like any others that are not used."""
+    return files.cache_folder() / "slot-states-2"
 
 
 def entries() -> list[tuple[Path, os.stat_result]]:
     """Every cached file, the most recently used first."""
     found = []
-    for path in _root().glob("*/*.safetensors"):
+    for path in files.cache_folder().glob("slot-states-*/*/*.safetensors"):
         with suppress(OSError):  # Another job may have just evicted it.
             found.append((path, path.stat()))
     return sorted(found, key=lambda entry: -entry[1].st_mtime)

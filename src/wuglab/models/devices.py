@@ -1,23 +1,46 @@
 """Where a model runs, and at what precision."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import torch
 
-from wuglab.errors import InputError
+from wuglab.errors import InputError, first_line
 
 _FAILURES = (RuntimeError, AssertionError, ImportError)
+# Only CUDA's own allocator has an exception for it. The others raise a plain `RuntimeError`.
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",  # The CPU on Linux and macOS.
+    "cannot allocate memory",
+    "not enough memory",  # The CPU on Windows.
+    "bad_alloc",
+    "bad allocation",
+    "invalid buffer size",  # MPS, for one tensor that is too large.
+    "insufficient memory",
+    "status_alloc_failed",  # cuBLAS and cuDNN.
+)
 
 
-def choose_device(name: str) -> tuple[torch.device, str]:
-    """Also gives the reason, if `auto` had to pass over a GPU."""
+def asked_device(name: str) -> str:
+    """`WUGLAB_DEVICE` says what `auto` means on this machine."""
+    return os.environ.get("WUGLAB_DEVICE") or name if name == "auto" else name
+
+
+def choose_device(name: str, holding: torch.device | None = None) -> tuple[torch.device, str]:
+    """Also gives the reason, if `auto` had to pass over a GPU. Under `auto`, a GPU that is already
+    `holding` the model keeps it."""
+    name = asked_device(name)
+    if name == "auto" and holding is not None and holding.type in ("cuda", "mps"):
+        return holding, ""
     if name != "auto":
         try:
             return _tried(name), ""
         except _FAILURES as error:
             raise InputError(
-                f"no device '{name}' that torch can use here ({_first_line(error)}). "
+                f"no device '{name}' that torch can use here ({first_line(error)}). "
                 "Try auto, cpu, cuda, cuda:1 or mps."
             ) from None
     passed_over = ""
@@ -26,7 +49,7 @@ def choose_device(name: str) -> tuple[torch.device, str]:
             try:
                 return _tried(gpu), ""
             except _FAILURES as error:
-                passed_over = f"torch cannot use the GPU, so the CPU runs ({_first_line(error)})."
+                passed_over = f"torch cannot use the GPU, so the CPU runs ({first_line(error)})."
     return torch.device("cpu"), passed_over
 
 
@@ -37,15 +60,9 @@ def _tried(name: str) -> torch.device:
     return ones.device
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:150]
-
-
 def out_of_memory(error: BaseException) -> bool:
-    """MPS and the CPU raise a plain `RuntimeError`."""
-    said = ("out of memory", "can't allocate memory")
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
-        isinstance(error, RuntimeError) and any(words in str(error) for words in said)
+        isinstance(error, RuntimeError) and any(w in str(error).lower() for w in _OUT_OF_MEMORY)
     )
 
 
@@ -55,16 +72,15 @@ def exact_arithmetic() -> Iterator[None]:
 
     Every public call that computes runs inside this.
     """
-    backends = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)  # type: ignore
-    chosen = [backend.fp32_precision for backend in backends]
-    overall = "highest"
-    with suppress(RuntimeError):  # torch will not say, once a backend was set by itself.
-        overall = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
     try:
         with ExitStack() as modes:
+            _pin_precision(modes)
             modes.enter_context(torch.inference_mode(False))
             modes.enter_context(torch.no_grad())
+            # A backward pass would else get a thread of its own, and MPS is not thread-safe.
+            modes.enter_context(torch.autograd.set_multithreading_enabled(False))
+            if torch.get_default_device().type != "cpu":
+                modes.enter_context(torch.device("cpu"))
             for kind in ("cpu", "cuda", "mps"):
                 if torch.is_autocast_enabled(kind):
                     modes.enter_context(torch.autocast(kind, enabled=False))
@@ -76,7 +92,27 @@ def exact_arithmetic() -> Iterator[None]:
             "the device ran out of memory. Try --dtype bfloat16, a smaller --batch-size, or "
             "another --device."
         ) from None
-    finally:
-        torch.set_float32_matmul_precision(overall)
-        for backend, precision in zip(backends, chosen, strict=True):
-            backend.fp32_precision = precision
+
+
+def _pin_precision(undo: ExitStack) -> None:
+    """No TF32 in products or convolutions, and no kernel that is chosen by a timing."""
+
+    def pin(owner: Any, name: str, value: Any) -> None:
+        undo.callback(setattr, owner, name, getattr(owner, name))
+        setattr(owner, name, value)
+
+    backends: Any = torch.backends
+    overall = "highest"
+    with suppress(RuntimeError):  # torch will not say, once a backend was set by itself.
+        overall = torch.get_float32_matmul_precision()
+    for products in (backends.cuda.matmul, backends.mkldnn.matmul):
+        undo.callback(setattr, products, "fp32_precision", products.fp32_precision)
+    undo.callback(torch.set_float32_matmul_precision, overall)
+    torch.set_float32_matmul_precision("highest")
+    for library in (backends.cudnn, backends.mkldnn):
+        pin(library.conv, "fp32_precision", "ieee")
+        pin(library.rnn, "fp32_precision", "ieee")
+    pin(backends.cudnn, "deterministic", True)
+    pin(backends.cudnn, "benchmark", False)
+    undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+    torch.set_default_dtype(torch.float32)

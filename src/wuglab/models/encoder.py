@@ -41,6 +41,7 @@ class Encoder:
         if not getattr(tokenizer, "is_fast", False):
             raise InputError("its tokenizer gives no character offsets, which placing a word needs")
         self.causal = causal
+        self.max_tokens: int = tokenizer.model_max_length
         self.mask: int = tokenizer.mask_token_id
         self.unknown: int | None = tokenizer.unk_token_id
         self.backend = tokenizer.backend_tokenizer

@@ -8,6 +8,14 @@ import torch
 from wuglab.errors import InputError
 
 
+def require_resizable(model: Any) -> None:
+    if not isinstance(model.get_output_embeddings(), torch.nn.Linear):
+        raise InputError(
+            "this model's own code cannot add a word to its output layer, so it cannot be "
+            "exported. Score with Results.words."
+        )
+
+
 def add_rows(model: Any, ids: list[int], vectors: np.ndarray, bias: float) -> None:
     """Give each of `ids` one of the vectors [words, sides, dim]."""
     rows = len(model.get_input_embeddings().weight)

@@ -31,15 +31,20 @@ class Usage(NamedTuple):
 def with_words(
     model: Any, tokenizer: Any, encoder: Encoder, spellings: Sequence[str], usages: Sequence[Usage]
 ) -> Any:
-    """It is checked after saving and loading."""
+    """It is checked after saving and loading. Of two that read the study alike, the one that also
+    reads a plain sentence of our own is taken."""
     word, rows = spellings[0], len(model.get_input_embeddings().weight)
-    usages = [Usage(("the ", " sleeps in the ", "."), (word, word), (word, word)), *usages]
+    plain = Usage(("the ", " sleeps in the ", "."), (word, word), (word, word))
+    fitting = []
     for mend_spaces in (False, True):
         backend = _extended(tokenizer.backend_tokenizer, rows, spellings, usages, mend_spaces)
         extended = _reloaded(backend, tokenizer, model.config)
-        misread = [u for u in usages if not _reads_as_in_the_run(extended, encoder, u)]
-        if not misread:
+        misread = [u for u in usages or [plain] if not _reads_as_in_the_run(extended, encoder, u)]
+        if not misread and _reads_as_in_the_run(extended, encoder, plain):
             return extended
+        fitting += [] if misread else [extended]
+    if fitting:
+        return fitting[0]
     raise InputError(
         f'an exported tokenizer would not read "{misread[0].text}" as the run did, and so would '
         "score it differently. Try other spellings=, or score with Results.words."
@@ -52,7 +57,7 @@ def _extended(
     layout = json.loads(stock.to_str())
     # A special token past the table has no row, and would keep the new words from theirs.
     layout["added_tokens"] = [token for token in layout["added_tokens"] if token["id"] < rows]
-    before, after = _attached(usages)
+    before, after = attached(usages)
     vocabulary = layout["model"]["vocab"]
     by_pieces = layout["model"]["type"] == "WordPiece" and stock.get_vocab_size() == len(vocabulary)
     # As an entry of its own, a word is continued by "##s" where an added token would get "s".
@@ -79,7 +84,7 @@ def _extended(
     return backend
 
 
-def _attached(usages: Sequence[Usage]) -> tuple[set[str], set[str]]:
+def attached(usages: Sequence[Usage]) -> tuple[set[str], set[str]]:
     """The words that follow a letter somewhere, and those that a letter follows."""
     before, after = set(), set()
     for usage in usages:

@@ -4,32 +4,41 @@ import hashlib
 import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from wuglab.models.widened import stored
+from wuglab.plain_data import bytes_of
 from wuglab.seeding import digest
 
 _SAMPLE = 4096
-_BOOKKEEPING = ("_name_or_path", "transformers_version", "dtype", "architectures")
-
-
-def _of_tensor(tensor: Tensor) -> str:
-    data = tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
-    return f"{tensor.dtype} {hashlib.sha256(data.data).hexdigest()}"
+BOOKKEEPING = ("_name_or_path", "transformers_version", "dtype", "architectures")
 
 
 def _of_tensors(tensors: Iterable[Tensor]) -> list[str]:
-    with ThreadPoolExecutor(min(8, torch.get_num_threads())) as pool:
-        return list(pool.map(_of_tensor, tensors))
+    """Other threads get bytes alone, since only one may touch MPS. A few tensors at a time are
+    copied off the device."""
+    count, waiting = min(8, torch.get_num_threads()), iter(tensors)
+    found: list[str] = []
+    with ThreadPoolExecutor(count) as pool:
+        while some := list(islice(waiting, count)):
+            data = [bytes_of(stored(own).detach().cpu().to(own.dtype)).numpy() for own in some]
+            hashed = pool.map(lambda own: hashlib.sha256(own).hexdigest(), data)
+            found += [f"{own.dtype} {text}" for own, text in zip(some, hashed, strict=True)]
+    return found
 
 
 def tensor_hashes(model: Any, sample: bool = False) -> dict[str, str]:
     """Of each parameter, or with `sample` of a few thousand of its values."""
     named = dict(model.named_parameters())
     if sample:
-        named = {n: p.reshape(-1)[:: p.numel() // _SAMPLE | 1] for n, p in named.items()}
+        named = {
+            name: stored(own).reshape(-1)[:: own.numel() // _SAMPLE | 1].to(own.dtype)
+            for name, own in named.items()
+        }
     return dict(zip(named, _of_tensors(named.values()), strict=True))
 
 
@@ -41,7 +50,7 @@ def nameless(hashes: dict[str, str]) -> str:
 
 def _config_entries(model: Any) -> list[str]:
     entries = model.config.to_dict().items()
-    return sorted(str(entry) for entry in entries if entry[0] not in _BOOKKEEPING)
+    return sorted(str(entry) for entry in entries if entry[0] not in BOOKKEEPING)
 
 
 def config_hash(model: Any) -> str:
@@ -54,5 +63,5 @@ def config_hash(model: Any) -> str:
 def format_1_hash(model: Any) -> str:
     """The `weights_hash` that results in format 1 hold."""
     tensors = dict([*model.named_parameters(), *model.named_buffers()])
-    stored = [tensors[name] for name in model.state_dict() if name in tensors]
-    return digest([_config_entries(model), _of_tensors(stored)])
+    saved = [tensors[name] for name in model.state_dict() if name in tensors]
+    return digest([_config_entries(model), _of_tensors(saved)])

@@ -1,7 +1,10 @@
 """A model's files, without building the model or importing torch."""
 
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub.errors import HFValidationError
@@ -9,8 +12,9 @@ from huggingface_hub.errors import HFValidationError
 from wuglab import files
 from wuglab.models.spec import ModelSpec
 
-_SAFETENSORS = ("model.safetensors", "model-*-of-*.safetensors", "model.safetensors-*")
-_PICKLES = ("pytorch_model*.bin",)
+# Each format as one file, and as an index of shards.
+_SAFETENSORS = ("model.safetensors", "model.safetensors.index.json")
+_PICKLES = ("pytorch_model.bin", "pytorch_model.bin.index.json")
 
 
 def snapshot(spec: ModelSpec) -> Path | None:
@@ -26,33 +30,59 @@ def snapshot(spec: ModelSpec) -> Path | None:
     return Path(path).parent if isinstance(path, str) else None
 
 
+def _listed(folder: Path, entry: str) -> list[str]:
+    """The files that a single file or an index of shards stands for."""
+    if not entry.endswith(".index.json"):
+        return [entry]
+    try:
+        return sorted(set(json.loads((folder / entry).read_bytes())["weight_map"].values()))
+    except (OSError, ValueError, KeyError):
+        return []
+
+
+def _named_in_config(folder: Path) -> list[str]:
+    with suppress(OSError, ValueError, KeyError):
+        if name := json.loads((folder / "config.json").read_bytes())["transformers_weights"]:
+            return [name]
+    return []
+
+
 def weight_files(folder: Path) -> list[Path]:
     """Those that `transformers` would read."""
-    for patterns in (_SAFETENSORS, _PICKLES):
-        if found := sorted({path for pattern in patterns for path in folder.glob(pattern)}):
+    for entry in (*_named_in_config(folder), *_SAFETENSORS, *_PICKLES):
+        found = [folder / name for name in _listed(folder, entry)]
+        if found and all(path.is_file() for path in found):
             return found
     return []
 
 
 def weight_hashes(folder: Path) -> dict[str, str]:
-    """The hub's cache names a large file after its SHA-256, so that seldom needs computing."""
-    stored = {path.name: path.resolve() for path in weight_files(folder)}
-    return {n: p.name if len(p.name) == 64 else files.file_hash(p) for n, p in stored.items()}
+    """The hub's cache links to a blob that is named after the file's SHA-256, so that seldom needs
+    computing. With Xet the blob is a link too, and the name at its end is another hash."""
+    found = {}
+    for path in weight_files(folder):
+        blob = path.readlink().name if path.is_symlink() else ""
+        found[path.name] = blob if len(blob) == 64 else files.file_hash(path)
+    return found
 
 
 def fetch(spec: ModelSpec) -> None:
     """The weights in one format, and the model's own code if it is trusted."""
     if spec.folder:
         return
+
+    def download(patterns: Sequence[str]) -> Path:
+        options: dict[str, Any] = {"revision": spec.revision, "allow_patterns": list(patterns)}
+        return Path(huggingface_hub.snapshot_download(spec.name, **options))
+
     code = ["*.py"] if spec.trust_remote_code else []
-    for patterns in (_SAFETENSORS, _PICKLES):
-        folder = huggingface_hub.snapshot_download(
-            spec.name,
-            revision=spec.revision,
-            allow_patterns=[*patterns, "*.index.json", *code],
-            ignore_patterns=["*/*"],
-        )
-        if weight_files(Path(folder)):
+    cached = snapshot(spec)
+    named = _named_in_config(cached) if cached else []
+    for entries in filter(None, (named, _SAFETENSORS, _PICKLES)):
+        folder = download([*entries, *code])
+        if not weight_files(folder) and (shards := _listed(folder, entries[-1])):
+            download(shards)
+        if weight_files(folder):
             return
     raise FileNotFoundError("it has no weights for PyTorch")
 

@@ -7,7 +7,8 @@ model's own logits.
 
 import inspect
 import math
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -19,6 +20,8 @@ from wuglab.errors import InputError
 from wuglab.models.encoder import Encoder
 from wuglab.models.head import Head
 from wuglab.models.products import Layers, worth_packing
+from wuglab.models.view import word_tables
+from wuglab.models.widened import stored
 
 PROBE = "The old dog sleeps in the sun."
 
@@ -31,13 +34,14 @@ class _HeadReached(Exception):
 
 
 class Network:
-    """Takes over `model`, which must be a view of our own."""
+    """Takes over `model`, which must be a view of our own. One that is not `stock` has the user's
+    hooks or code in it. Those may read any position, so each pass is made whole."""
 
-    def __init__(self, model: Any, encoder: Encoder) -> None:
+    def __init__(self, model: Any, encoder: Encoder, stock: bool) -> None:
         self.model, self.encoder, self.causal = model, encoder, encoder.causal
-        self.embedding, self.output = model.get_input_embeddings(), model.get_output_embeddings()
-        if not isinstance(self.output, nn.Linear) or not isinstance(self.embedding, nn.Embedding):
-            raise InputError("it has no language-model head of the usual form")
+        self.stock = stock
+        self.embedding, self.output = word_tables(model, len(encoder.ordinary))
+        self._one_pass = threading.RLock()  # A pass works through hooks on shared modules.
         rows, columns = self.embedding.weight, self.output.weight
         if rows.shape[1] != columns.shape[1]:
             raise InputError("its input and output vectors differ in length")
@@ -46,15 +50,18 @@ class Network:
         if max(encoder.ordinary[-1], *self.probe) >= min(len(rows), len(columns)):
             raise InputError("its tokenizer has more tokens than its embedding table has rows")
         self.device, self.dim = rows.device, rows.shape[1]
-        self.tied = rows.data_ptr() == columns.data_ptr() or torch.equal(rows, columns)
+        self.tied = rows is columns or torch.equal(stored(rows), stored(columns))
         takes = inspect.signature(model.forward).parameters
         # The key-value cache's argument has had two names in the supported `transformers`.
         self._past_name = "cache" if "cache" in takes else "past_key_values"
-        self.takes_past = self._past_name in takes and "position_ids" in takes
+        self.takes_past = stock and self._past_name in takes and "position_ids" in takes
+        takes_any = any(own.kind is own.VAR_KEYWORD for own in takes.values())
+        self._keeps_cache = self.causal and ("use_cache" in takes or takes_any)
         self.filler = self.probe[1]  # Any ordinary token: it holds a novel word's place.
         ids = torch.tensor([self.probe], device=self.device)
-        looked_up, stored = self.embedding(ids).float(), rows[ids].float()
-        self.embedding_scale = float((looked_up * stored).sum() / (stored * stored).sum())
+        looked_up, plain = self.embedding.forward(ids).float(), rows[ids].float()
+        self.embedding_scale = float((looked_up * plain).sum() / (plain * plain).sum())
+        self._sequence_first = False  # Whether the embedding gets the ids as [positions, rows].
         self.head = self._measure_head(ids)
         self.layers = Layers(model, but=self.output)
         self.tolerance = 0.0  # How far rounding may move a log-probability. Set on verification.
@@ -66,21 +73,34 @@ class Network:
             known[..., 1] = 2.0**40
             return known
 
-        weight, bias = self.output.weight, self.output.bias
-        with self.output_replaced(known_logits):
-            small, huge = self.model(input_ids=ids[:, :2]).logits[0, 0, :2].tolist()
+        def note_layout(module: nn.Module, inputs: Any) -> None:
+            self._sequence_first = len(inputs[0]) > 1
+
+        weight, own_bias = self.output.weight, self.output.bias
+        reached: list[bool] = []
+        with (
+            self.output_replaced(known_logits),
+            self.embedding.register_forward_pre_hook(note_layout),
+            self.output.register_forward_pre_hook(lambda *_: reached.append(True)),
+        ):
+            small, huge = self.model(input_ids=ids)["logits"][0, 0, :2].tolist()
+        if not reached:
+            raise InputError("its logits do not come from one output layer")
         scale = small * 2**10
-        bias = torch.zeros(len(weight), device=self.device) if bias is None else bias.float()
+        bias = torch.zeros(len(weight), device=self.device) if own_bias is None else own_bias
         cap = huge if huge < 2**30 * scale else math.inf
-        return Head(weight, bias, scale, cap, worth_packing(self.model))
+        return Head(weight, bias.float(), scale, cap, worth_packing(self.model))
 
     @contextmanager
     def output_replaced(self, forward: Any) -> Iterator[None]:
-        self.output.forward = forward
+        patched = vars(self.output).get("forward")
+        self.output.forward = forward  # type: ignore[method-assign]
         try:
             yield
         finally:
             del self.output.forward
+            if patched:
+                self.output.forward = patched  # type: ignore[method-assign]
 
     def pad(self, rows: Sequence[Sequence[int]], left: bool = False) -> tuple[Tensor, Tensor]:
         """Ids and the attention mask."""
@@ -111,21 +131,22 @@ class Network:
 
         def gather(module: nn.Module, inputs: Any, output: Any) -> None:
             nonlocal gathered
-            gathered = True
-            output["last_hidden_state"] = output["last_hidden_state"][at][None]
+            if self.stock and isinstance(output, MutableMapping) and "last_hidden_state" in output:
+                gathered = True
+                output["last_hidden_state"] = output["last_hidden_state"][at][None]
 
         def stop(module: nn.Module, inputs: Any) -> None:
             found.append(inputs[0][0] if gathered else inputs[0][at])
             raise _HeadReached
 
-        options: dict[str, Any] = {"use_cache": past is not None} if self.causal else {}
+        options: dict[str, Any] = {"use_cache": past is not None} if self._keeps_cache else {}
         if past is not None:
             cache = DynamicCache()
             for layer, (keys, values) in enumerate(past):
                 cache.update(keys, values, layer)
             places = (mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
             options |= {self._past_name: cache, "position_ids": places}
-        with ExitStack() as hooks, suppress(_HeadReached):
+        with self._one_pass, ExitStack() as hooks, suppress(_HeadReached):
             hooks.enter_context(self.layers.computing(mask[:, -ids.shape[1] :], at))
             hooks.enter_context(self.model.base_model.register_forward_hook(gather))
             hooks.enter_context(self.output.register_forward_pre_hook(stop))
@@ -137,8 +158,10 @@ class Network:
     def layer_states(self, ids: Tensor, mask: Tensor, at: Positions, novel: Tensor) -> Tensor:
         """[positions, layers, width]: the stock model's `hidden_states`, the embeddings first."""
         options = {"attention_mask": mask, "output_hidden_states": True}
-        with self.output_replaced(lambda states: states[..., :1]):
-            layers = self._call(ids, novel, **options).hidden_states
+        with self._one_pass, self.output_replaced(lambda states: states[..., :1]):
+            layers = self._call(ids, novel, **options).get("hidden_states")
+        if not layers:
+            raise InputError("this model's code gives no hidden states.")
         return torch.stack([layer[at].float() for layer in layers], 1)
 
     def _call(self, ids: Tensor, novel: Tensor | None, **options: Any) -> Any:
@@ -146,16 +169,18 @@ class Network:
             if novel is None:
                 return embedded
             vectors = (novel * self.embedding_scale).to(embedded.dtype)
-            return embedded.index_put(torch.where(ids < 0), vectors)
+            places = torch.where(ids < 0)
+            return embedded.index_put(places[::-1] if self._sequence_first else places, vectors)
 
-        with self.embedding.register_forward_hook(insert):
+        # Before any hook of the user's, which then sees a novel word as it sees the others.
+        with self.embedding.register_forward_hook(insert, prepend=True):
             return self.model(input_ids=ids.where(ids >= 0, self.filler), **options)
 
     @contextmanager
     def dropout(self, seed: int) -> Iterator[None]:
         """Dropout on, from a random stream of its own."""
         devices = [] if self.device.type == "cpu" else [self.device]
-        with torch.random.fork_rng(devices, device_type=self.device.type):
+        with self._one_pass, torch.random.fork_rng(devices, device_type=self.device.type):
             torch.manual_seed(seed)
             self._set_training(True)
             try:

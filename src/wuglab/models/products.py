@@ -19,6 +19,8 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
+from wuglab.models.widened import stored
+
 # Each packed weight is a copy, and gradients need a second one. A larger model keeps none.
 _MOST_PACKED_BYTES = 2 * 2**30
 _WIDENED_AT_ONCE = 2**20  # Values. Few enough to stay in the processor's cache.
@@ -45,7 +47,7 @@ def worth_packing(model: nn.Module) -> bool:
     weights = list(model.parameters())
     return (
         onednn_available()
-        and all(w.device.type == "cpu" and w.dtype == torch.float32 for w in weights)
+        and all(w.device.type == "cpu" and stored(w).dtype == torch.float32 for w in weights)
         and sum(w.nbytes for w in weights) <= _MOST_PACKED_BYTES
     )
 
@@ -55,6 +57,7 @@ def _is_half_on_cpu(weight: Tensor) -> bool:
 
 
 def matrix_of(weight: Tensor, packed: bool) -> "Matrix":
+    weight = stored(weight)
     if packed:
         return _Packed(weight)
     return _Widened(weight) if _is_half_on_cpu(weight) else Matrix(weight)
@@ -155,12 +158,13 @@ class Layers:
         self._read: Tensor | None = None
         self._filled: Tensor | None = None
 
-    def speed_up(self, probe: Callable[[], Tensor], packed: bool) -> None:
-        """The stock layers stay unless ours are `packed`, or widen. `probe` gives a state that
-        must not change, and by it the last layers are found, whatever the architecture."""
-        weights = (layer.weight for layer in self._layers)
-        widens = any(_is_half_on_cpu(w) and not multiplies_natively(w.dtype) for w in weights)
-        if not packed and not widens:
+    def speed_up(self, probe: Callable[[], Tensor], packed: bool, dtype: torch.dtype) -> None:
+        """The stock layers stay unless ours are `packed`, or widen for arithmetic in `dtype`.
+        `probe` gives a state that must not change, and by it the last layers are found, whatever
+        the architecture."""
+        weights = (stored(layer.weight) for layer in self._layers)
+        half = {weight.dtype for weight in weights if _is_half_on_cpu(weight)}
+        if not packed and all(own == dtype and multiplies_natively(own) for own in half):
             return
         called: list[nn.Module] = []
 
@@ -194,7 +198,9 @@ class Layers:
     def _product(self, layer: Any, matrix: Matrix, rows: Tensor) -> Tensor:
         wanted = self._read if layer in self._last else self._filled
         if wanted is None or layer not in self._by_token or rows.shape[:-1] != self._shape:
-            return _FrozenProduct.apply(rows, matrix, layer.bias)
+            # Reshaped outside the product, or autograd would refuse a change to it in place.
+            found = _FrozenProduct.apply(rows.reshape(-1, rows.shape[-1]), matrix, layer.bias)
+            return found.reshape(*rows.shape[:-1], found.shape[1])
         found = _FrozenProduct.apply(rows.flatten(0, 1)[wanted], matrix, layer.bias)
         spread = found.new_zeros(math.prod(self._shape), found.shape[1])
         return spread.index_copy_(0, wanted, found).unflatten(0, self._shape)

@@ -4,7 +4,7 @@ import errno
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from unittest import mock
 
@@ -12,29 +12,27 @@ import torch
 import transformers
 from huggingface_hub.errors import GatedRepoError
 from transformers.models.auto import modeling_auto
+from transformers.utils import import_utils
 
 from wuglab.errors import InputError, first_few
 from wuglab.models.devices import out_of_memory
 from wuglab.models.spec import ModelSpec
 
 _OTHER_TASKS = ("Classification", "QuestionAnswering", "MultipleChoice")
+_DEQUANTISED = ("fp8", "mxfp4", "compressed-tensors", "metal")
 
 
 def load_stock(spec: ModelSpec, device: torch.device) -> Any:
     """The model with its pretrained head, read straight to the device in the dtype asked for."""
     config = load_config(spec)
-    auto: Any = transformers.AutoModelForMaskedLM
-    if is_causal(config, (config.architectures or [""])[0]):
-        auto = transformers.AutoModelForCausalLM
-    # Of a checkpoint with .bin files alone, `transformers` would ask the hub for a conversion.
-    unconverted = mock.patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="1")
-    with quiet(), explained(spec), unconverted:
-        model, found = auto.from_pretrained(
+    with quiet(), explained(spec), _loading_to(device):
+        model, found = _auto_class(config).from_pretrained(
             spec.source,
             dtype=getattr(torch, spec.dtype),
             device_map=None if device.type == "cpu" else {"": device},
             use_kernels=False,  # They are code that would be fetched from the hub.
             output_loading_info=True,
+            **_dequantising(config),
             **_options(spec),
         )
     if missing := sorted(found["missing_keys"]):
@@ -43,17 +41,51 @@ def load_stock(spec: ModelSpec, device: torch.device) -> Any:
     return model
 
 
+@contextmanager
+def _loading_to(device: torch.device) -> Iterator[None]:
+    # Of a checkpoint with .bin files alone, `transformers` would ask the hub for a conversion.
+    switches = {"DISABLE_SAFETENSORS_CONVERSION": "1"}
+    if device.type == "mps":  # It would copy weights from four threads, and crash.
+        switches["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
+    # Merely importing GPT-Neo's code asks the hub for kernels, if there is a package to run them.
+    no_kernels = mock.patch.object(import_utils, "is_kernels_available", lambda *_, **__: False)
+    with mock.patch.dict(os.environ, switches), no_kernels:
+        yield
+
+
+def _dequantising(config: Any) -> dict[str, Any]:
+    """A card that can keep a checkpoint in FP8 or MXFP4 would, unless it is asked not to."""
+    scheme = getattr(config, "quantization_config", None)
+    if not isinstance(scheme, dict) or scheme.get("quant_method") not in _DEQUANTISED:
+        return {}
+    config.quantization_config = scheme | {"dequantize": True}
+    return {"config": config}
+
+
+def _auto_class(config: Any) -> Any:
+    if not _is_causal(config, (config.architectures or [""])[0]):
+        return transformers.AutoModelForMaskedLM
+    # Some causal models come only inside a wrapper that also takes images.
+    wrapped = config.model_type in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    if wrapped and config.model_type not in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
 def load_config(spec: ModelSpec) -> Any:
     if spec.revision and spec.folder:  # `transformers` would ignore it.
         raise InputError(f"{spec.name} is a folder, which has no revisions. Name each folder.")
     with quiet(), explained(spec):
         config = transformers.AutoConfig.from_pretrained(spec.source, **_options(spec))
-    saved_as = (config.architectures or [""])[0]
-    if config.is_encoder_decoder:
-        raise refusal(spec.name, "it is an encoder-decoder, neither masked nor causal")
-    if saved_as.endswith(_OTHER_TASKS):
-        raise refusal(spec.name, f"it is a {saved_as}, with no pretrained language-model head")
+    require_language_model(spec.name, config, (config.architectures or [""])[0])
     return config
+
+
+def require_language_model(name: str, config: Any, class_name: str) -> None:
+    if config.is_encoder_decoder:
+        raise refusal(name, "it is an encoder-decoder, neither masked nor causal")
+    if class_name.endswith(_OTHER_TASKS):
+        raise refusal(name, f"it is a {class_name}, with no pretrained language-model head")
 
 
 def load_tokenizer(spec: ModelSpec) -> Any:
@@ -68,11 +100,28 @@ def _options(spec: ModelSpec) -> dict[str, Any]:
     return {"revision": spec.revision, "trust_remote_code": spec.trust_remote_code}
 
 
-def is_causal(config: Any, class_name: str) -> bool:
-    if class_name.endswith("ForMaskedLM"):
+def _is_causal(config: Any, class_name: str) -> bool:
+    """A model with code of its own lists its classes in `auto_map`, under any names."""
+    listed = getattr(config, "auto_map", None) or {}
+    classes = {auto: str(path).rpartition(".")[2] for auto, path in listed.items()}
+    if class_name.endswith("ForMaskedLM") or class_name == classes.get("AutoModelForMaskedLM"):
         return False
+    if "AutoModelForCausalLM" in classes:
+        return True
     can_mask = config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    can_mask |= "AutoModelForMaskedLM" in classes and not class_name.endswith("ForCausalLM")
     return not can_mask or bool(getattr(config, "is_decoder", False))
+
+
+def is_causal_model(model: Any) -> bool:
+    """A class from elsewhere, whose name does not say, is causal if it never reads ahead."""
+    name, is_stock = type(model).__name__, type(model).__module__.startswith("transformers.")
+    if not is_stock and not name.endswith(("ForMaskedLM", "ForCausalLM")):
+        with suppress(Exception):  # Verification will say what is wrong with it.
+            ids = torch.tensor([[5, 6, 7, 8], [5, 6, 9, 10]], device=model.device)
+            first, second = (model(input_ids=row[None])["logits"][0, :2] for row in ids)
+            return torch.allclose(first, second, rtol=1e-5, atol=1e-5)
+    return _is_causal(model.config, name)
 
 
 def refusal(name: str, reason: str) -> InputError:

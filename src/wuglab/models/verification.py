@@ -1,44 +1,61 @@
 """Holding a network against the stock model, before any number is taken from it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from wuglab.errors import InputError
+from wuglab.errors import InputError, first_line
+from wuglab.models.devices import out_of_memory
 from wuglab.models.encoder import Encoder
 from wuglab.models.network import Network
+from wuglab.models.view import fuse_activations
+from wuglab.models.widened import in_float32
 
 # Rounding grows with the logits. Pythia's are near 1,000, and there the stock model itself
 # moves by 0.005 between a sentence alone and the same sentence in a batch.
 _LEAST_TOLERANCE, _SHARE_OF_LOGITS = 2e-3, 3e-5
 # The mean error of a log-probability, in nats, past which half precision is refused.
 _MOST_HALF_ERROR = 0.25
+_HOOKS_THAT_WORK = (
+    "A hook must treat each sentence of a padded batch as it would that sentence alone, and leave "
+    "the logits as they are"
+)
 
 
 class UnfitDtype(InputError):
     """The model could be used in float32."""
 
 
-def verified_network(model: Any, encoder: Encoder) -> Network:
+def verified_network(model: Any, encoder: Encoder, stock: bool) -> Network:
     """Refuse the model unless a padded sentence, with one real word passed in as a novel one,
-    gets the log-probabilities that the stock model gives it alone."""
-    network = Network(model, encoder)
-    half = network.embedding.weight.dtype != torch.float32
+    gets the log-probabilities that the model gives it alone, before we have changed anything."""
+    try:
+        return _verified(Network(model, encoder, stock))
+    except InputError:
+        raise
+    except Exception as error:  # A model's code raises its own kinds.
+        if out_of_memory(error):
+            raise
+        reason = f"{type(error).__name__}: {first_line(error)}"
+        raise InputError(f"it fails on a batch of plain sentences ({reason})") from error
+
+
+def _verified(network: Network) -> Network:
+    dtype = network.embedding.weight.dtype
+    half = dtype != torch.float32
     ids = torch.tensor([network.probe], device=network.device)
-    with ExitStack() as precision:
-        if half:
-            precision.enter_context(_in_float32(network))
-        logits = model(input_ids=ids).logits[0].float()
+    with _in_float32(network) if half else nullcontext():
+        logits = network.model(input_ids=ids)["logits"][0].float()
         network.tolerance = max(_LEAST_TOLERANCE, _SHARE_OF_LOGITS * float(logits.abs().max()))
-        if half:  # Some models round their last state to the output layer's dtype.
-            network.tolerance = max(network.tolerance, _MOST_HALF_ERROR / 5)
         expected = logits.log_softmax(-1)
         targets = ids[0, int(network.causal) :, None]
         network.probe_score = float(expected[: len(targets)].gather(1, targets).mean())
-        network.layers.speed_up(lambda: _last_state(network), network.head.packed)
+        if network.stock:
+            fuse_activations(network.model)
+            network.layers.speed_up(lambda: _last_state(network), network.head.packed, dtype)
         _check_scores(network, expected)
     if half:
         _check_precision(network, expected)
@@ -55,23 +72,27 @@ def _log_probabilities(network: Network) -> tuple[Tensor, Tensor]:
     probe = network.probe
     with_novel = (*probe[:2], ~0, *probe[3:])
     changed = (*probe[:-2], network.filler, *probe[-1:])
-    ids, mask = network.pad([with_novel, changed, probe + probe[1:4]])
+    # Not in the first row, which is all that a hook written for one sentence would touch.
+    ids, mask = network.pad([changed, with_novel, probe + probe[1:4]])
     rows, columns = torch.where(mask[:2].bool())
     novel = network.embedding.weight[[probe[2]]].float()
     states = network.states(ids, mask, (rows, columns), novel)
     found = network.head.real_logits(states) - network.head.logsumexp(states)[:, None]
-    return found[: len(probe)], found[len(probe) :]
+    return found[len(probe) :], found[: len(probe)]
 
 
 def _check_scores(network: Network, expected: Tensor) -> None:
     ours, changed = _log_probabilities(network)
+    if not network.stock and not torch.allclose(ours, _log_probabilities(network)[0]):
+        raise InputError("it gives one sentence other scores each time")
     filler, network.filler = network.filler, network.probe[3]
     with_other_filler, _ = _log_probabilities(network)
     network.filler = filler
     if not torch.allclose(ours, with_other_filler, atol=_LEAST_TOLERANCE, rtol=0):
         raise InputError("it reads a word's token as well as its vector, and a novel word has none")
     if not torch.allclose(ours, expected, atol=network.tolerance, rtol=1e-4):
-        raise InputError("its scores cannot be reproduced exactly with a novel word in place")
+        reason = "its scores cannot be reproduced exactly with a novel word in place"
+        raise InputError(reason if network.stock else f"{reason}. {_HOOKS_THAT_WORK}")
     if network.causal and not torch.allclose(changed[1], ours[1], atol=network.tolerance):
         raise InputError("it has a causal head, but its states depend on later words")
 
@@ -82,43 +103,27 @@ def _check_precision(network: Network, expected: Tensor) -> None:
     error = float((ours - expected).gather(1, likely).abs().mean())
     if not error <= _MOST_HALF_ERROR:
         raise UnfitDtype(f"rounding moves its log-probabilities by {error:.2f} nats a token")
-    network.tolerance = max(network.tolerance, 10 * error)
+    network.tolerance = max(network.tolerance, _MOST_HALF_ERROR / 5, 10 * error)
 
 
 @contextmanager
 def _in_float32(network: Network) -> Iterator[None]:
-    """The same weights, with float32 arithmetic. One block at a time is widened, and then
-    narrowed again, so a large model never doubles in memory."""
-    stored: dict[nn.Parameter, Tensor] = {}
-
-    def widen(module: nn.Module, inputs: Any) -> None:
-        for parameter in module.parameters():
-            stored[parameter], parameter.data = parameter.data, parameter.data.float()
-
-    def narrow(module: nn.Module, inputs: Any, output: Any) -> None:
-        for parameter in module.parameters():
-            parameter.data = stored.pop(parameter)
-
-    def widen_rows(module: nn.Module, inputs: Any, rows: Tensor) -> Tensor:
-        return rows.float()
+    """The same weights, with float32 arithmetic."""
+    places = [
+        (module, name, weight)
+        for module in network.model.modules()
+        for name, weight in module.named_parameters(recurse=False, remove_duplicate=False)
+    ]
+    for module, name, weight in places:
+        setattr(module, name, nn.Parameter(in_float32(weight), requires_grad=False))
 
     def logits(states: Tensor) -> Tensor:
-        return torch.cat([m.times(states.float(), bias) for m, bias in network.head.slices], -1)
+        """A slice at a time, since the output layer is the largest weight of all."""
+        return torch.cat([m.times(states, bias) for m, bias in network.head.slices], -1)
 
-    with ExitStack() as hooks:
-        hooks.enter_context(network.output_replaced(logits))
-        for block in _blocks(network.model, {network.embedding, network.output}):
-            hooks.enter_context(block.register_forward_pre_hook(widen))
-            hooks.enter_context(block.register_forward_hook(narrow, always_call=True))
-        hooks.enter_context(network.embedding.register_forward_hook(widen_rows))
-        yield
-
-
-def _blocks(module: nn.Module, tables: set[nn.Module]) -> Iterator[nn.Module]:
-    """The largest modules that hold neither a list of layers nor one of the two tables."""
-    inside = list(module.modules())
-    if not any(isinstance(own, nn.ModuleList) or own in tables for own in inside):
-        yield module
-    elif module not in tables:
-        for child in module.children():
-            yield from _blocks(child, tables)
+    try:
+        with network.output_replaced(logits) if network.stock else nullcontext():
+            yield
+    finally:
+        for module, name, weight in places:
+            setattr(module, name, weight)

@@ -50,7 +50,7 @@ class Vocabulary:
         if not words:
             return [[] for _ in vectors]
         mean = torch.tensor(self.mean[side], dtype=torch.float32, device=table.device)
-        asked = torch.nn.functional.normalize(torch.tensor(vectors, device=table.device) - mean)
+        asked = torch.nn.functional.normalize(mean.new_tensor(vectors) - mean)
         tokens = torch.tensor(list(words), device=table.device)
         slices = (table[part].float() - mean for part in tokens.split(_ROWS_AT_ONCE))
         cosines = torch.cat([asked @ rows.T / rows.norm(dim=1) for rows in slices], 1)

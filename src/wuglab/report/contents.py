@@ -78,7 +78,8 @@ def built_in_sections(results: Results) -> dict[str, Section]:
 def own_sections(results: Results) -> dict[str, Section]:
     """Those of the user's analyses, while the results still hold them."""
     ran = {own["name"] for own in results.manifest.get("analyses", ())}
-    found = {own.name: own.section(results) for own in results.own_analyses if own.name in ran}
+    own = (analysis for analysis in results.own_analyses if analysis.name in ran)
+    found = {analysis.name: analysis.section(results.reopened()) for analysis in own}
     for name, section in found.items():
         if not isinstance(section, Section | None):
             raise InputError(f"the analysis '{name}' must give a wuglab.Section, or None.")

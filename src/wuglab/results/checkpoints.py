@@ -24,13 +24,17 @@ _RECORD = "record.json"
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Some tables and arrays. Their record is written last, and has each file's hash."""
+    """Some tables and arrays. Their record is written last, and has each file's hash.
+
+    One that was `made_by` other code than this run's does not count as whole.
+    """
 
     place: Path
+    made_by: str
 
     @staticmethod
-    def of(folder: Path, name: str) -> "Checkpoint":
-        return Checkpoint(folder / _FOLDER / name)
+    def of(folder: Path, name: str, made_by: str) -> "Checkpoint":
+        return Checkpoint(scratch_in(folder) / name, made_by)
 
     def save(
         self,
@@ -52,7 +56,8 @@ class Checkpoint:
         for name, own in arrays.items():
             files.write(self.place / name, safetensors.numpy.save(own))
             hashes[name] = files.file_hash(self.place / name)
-        files.write(self.place / _RECORD, json.dumps({"tables": described, "hashes": hashes}))
+        record = {"tables": described, "hashes": hashes, "made_by": self.made_by}
+        files.write(self.place / _RECORD, json.dumps(record))
 
     @property
     def record(self) -> dict[str, Any]:
@@ -60,8 +65,10 @@ class Checkpoint:
 
     def is_whole(self) -> bool:
         try:
-            hashes = self.record["hashes"].items()
-            return all(files.file_hash(self.place / name) == own for name, own in hashes)
+            record = self.record
+            return record["made_by"] == self.made_by and all(
+                files.file_hash(self.place / name) == own for name, own in record["hashes"].items()
+            )
         except (OSError, ValueError, KeyError):
             return False
 
@@ -83,6 +90,7 @@ def join_tables(
         own = (
             tables.join_tables(path, found) if found else tables.write_table(path, [], columns, {})
         )
+        own = tables.with_index_settled(path, own)
         if name in families and own["rows"]:
             table = corrected(tables.read_table(path, own["columns"]), families[name])
             own = tables.write_table(path, [table], columns, {})
@@ -109,5 +117,10 @@ def join_vectors(folder: Path, checkpoints: Sequence[Checkpoint], first_seed: in
     return files.file_hash(folder / VECTORS)
 
 
+def scratch_in(folder: Path) -> Path:
+    """Where a run keeps what is not yet a result."""
+    return folder / _FOLDER
+
+
 def discard_checkpoints(folder: Path) -> None:
-    shutil.rmtree(folder / _FOLDER, ignore_errors=True)
+    shutil.rmtree(scratch_in(folder), ignore_errors=True)

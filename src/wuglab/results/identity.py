@@ -39,7 +39,7 @@ def identity_of(study: Study, settings: Settings) -> dict[str, Any]:
 
 
 def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
-    """Keys that end in `_hash` stand for whole files, or for code."""
+    """Keys that end in `_hash` stand for whole files."""
     if stored.get("wuglab") != wanted["wuglab"]:
         return [f"they are from wuglab {stored.get('wuglab')}, and this is {wanted['wuglab']}"]
     found = []
@@ -47,6 +47,9 @@ def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
         if key.endswith("_hash"):
             what = "changed" if key in stored and key in wanted else "is in only one of the two"
             found.append(f"the {key.removesuffix('_hash').replace('_', ' ')} {what}")
+        elif key == "own":
+            there, here = (", ".join(own.get(key, ())) or "none" for own in (stored, wanted))
+            found.append(f"your own pieces are {there} there, and {here} here")
         else:
             found.append(f"{key} is {stored.get(key)} there and {wanted.get(key)} here")
     return found

@@ -1,5 +1,6 @@
 """A results folder, opened."""
 
+import copy
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -35,6 +36,7 @@ class Results:
     ) -> None:
         """Results straight from a run also hold the user's analyses, and a model that they gave."""
         self.path, self.manifest = path.absolute(), manifest
+        self._as_written = copy.deepcopy(manifest)
         self.own_analyses, self.lab = analyses, lab
         self._tables: dict[str, pd.DataFrame] = {}
 
@@ -47,6 +49,15 @@ class Results:
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.manifest["tables"]]
+
+    def reopened(self) -> "Results":
+        """The same folder, with none of the changes that a caller has made to its tables."""
+        return Results(self.path, copy.deepcopy(self._as_written), self.own_analyses)
+
+    @cached_property
+    def untouched(self) -> "Results":
+        """For our own reading, since the caller may sort or edit the tables that they hold."""
+        return self.reopened()
 
     def has(self, name: str) -> bool:
         """Whether there is such a table, with any rows."""
@@ -132,14 +143,14 @@ class Results:
     def accuracy_table(self) -> pd.DataFrame:
         """Conditions by contrasts."""
         rows = ["model", "revision", "condition"] if self.is_sweep else ["condition"]
-        return self.summary.pivot_table("accuracy", rows, "contrast", sort=False)
+        return self.untouched.summary.pivot_table("accuracy", rows, "contrast", sort=False)
 
     @cached_property
     def plot(self) -> "Plots":
         """Every figure as a function, such as `results.plot.accuracy(ax=ax)`."""
         from wuglab.report.plots import Plots
 
-        return Plots(self)
+        return Plots(self.untouched)
 
     def words(
         self,
@@ -189,12 +200,12 @@ class Results:
     def __repr__(self) -> str:
         from wuglab.report.terminal import headline
 
-        return f"Results in {self.path}\n{headline(self)}"
+        return f"Results in {self.path}\n{headline(self.untouched)}"
 
     def _repr_html_(self) -> str:
         from wuglab.report.page import notebook_view
 
-        return notebook_view(self)
+        return notebook_view(self.untouched)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

@@ -1,14 +1,14 @@
 """Tables on disk. The manifest describes each one, so a folder needs no code to explain it."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from wuglab import files
-from wuglab.csvs import from_cell, write_rows
+from wuglab.csvs import as_cell, from_cell, write_rows
 from wuglab.errors import InputError, first_few
 
 # A table's `columns` with their types, its number of `rows`, and the file's `sha256`.
@@ -18,6 +18,7 @@ _TYPES = {"b": "boolean", "i": "integer", "u": "integer", "f": "number"}
 _UNROUNDED = ("p", "rate", "intrusion")  # They can be tiny. So can any column named `p_...`.
 _DECIMALS = 6
 _ROWS_AT_ONCE = 100_000
+INDEX = "(index)"  # A user's unnamed index, until all of the table is there to tell what it is.
 
 
 def header_of(declared: Sequence[str]) -> list[str]:
@@ -91,6 +92,33 @@ def join_tables(target: Path, sources: Sequence[tuple[Path, Description]]) -> De
     return {"columns": columns, "rows": rows, "sha256": files.file_hash(target)}
 
 
+def with_index_settled(path: Path, described: Description) -> Description:
+    """An unnamed index becomes the column `index`, unless it only counts the rows from 0."""
+    columns = described["columns"]
+    if INDEX not in columns:
+        return described
+    index = pd.concat(read_chunks(path, columns, [INDEX]))[INDEX]
+    only_counts = columns[INDEX] == "integer" and (
+        ((index == 0) | (index == index.shift() + 1)).all()
+    )
+    name = free_name("index", columns)
+    as_text: dict[str, Any] = {"dtype": str, "na_filter": False, "header": 0}
+    table = pd.read_csv(path, names=list(columns), **as_text)
+    table = table.drop(columns=INDEX) if only_counts else table.rename(columns={INDEX: name})
+    with files.replacing(path) as scratch:
+        header = [as_cell(column) for column in table.columns]
+        table.to_csv(scratch, header=header, index=False, lineterminator="\n")
+    kept = (pair for pair in columns.items() if not (only_counts and pair[0] == INDEX))
+    columns = {name if column == INDEX else column: kind for column, kind in kept}
+    return described | {"columns": columns, "sha256": files.file_hash(path)}
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name = f"user_{name}"
+    return name
+
+
 def read_chunks(
     path: Path, columns: Mapping[str, str], only: Sequence[str] | None = None
 ) -> Iterator[pd.DataFrame]:
@@ -104,7 +132,6 @@ def read_chunks(
         dtype={name: dtypes[kind] for name, kind in columns.items() if kind in dtypes},
         keep_default_na=False,
         na_values={name: [""] for name, kind in columns.items() if kind != "text"},
-        float_precision="round_trip",
         chunksize=_ROWS_AT_ONCE,
     ) as chunks:
         for table in chunks:

@@ -76,7 +76,7 @@ class Frequencies:
         asked = [(row, t.position) for row, query in enumerate(queries) for t in query.targets]
         at, found = scorer.tensor(asked, torch.long), []
         for run in vectors:
-            states = network.states(fed, mask, (at[:, 0], at[:, 1]), run[~fed[fed < 0], INPUT])
+            states = scorer.states(fed, mask, (at[:, 0], at[:, 1]), run[:, INPUT])
             totals, outputs = scorer.head.logsumexp(states), run[None, :, OUTPUT]
             found.append(log_shares_at(scorer, states, totals, outputs, self._groups))
         return torch.cat(found).cpu().numpy()

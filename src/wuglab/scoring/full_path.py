@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from wuglab.models.network import Network, Past
+from wuglab.models.ordered import rows_at
 from wuglab.scoring.queries import Query, Target, by_length
 from wuglab.scoring.readings import FixedTargets, Reader, Reading, padded, rivals_of, target_scores
 from wuglab.words import INPUT, OUTPUT
@@ -118,7 +119,7 @@ class _Rests:
         found = self._states(vectors, run_of, query_of, (rows, self._columns[query_of][filled]))
         states = found.new_zeros(*filled.shape, found.shape[1]).index_put((filled,), found)
         totals = found.new_zeros(filled.shape).index_put((filled,), head.logsumexp(found))
-        outputs = vectors[run_of, :, OUTPUT]
+        outputs = rows_at(vectors[:, :, OUTPUT], run_of)
         rivals = self._rivals[query_of].expand(-1, filled.shape[1], -1)
         values = target_scores(head, states, totals, self._tokens[query_of], rivals, outputs, bias)
         return Reading(run_of[rows], self._cells[query_of][filled], values[filled])
@@ -132,7 +133,8 @@ class _Rests:
             past = [(keys[before], values[before]) for keys, values in self._prefixes.past]
             mask = torch.cat([self._prefixes.mask[before], mask], 1)
         rows, columns = torch.where(ids < 0)
-        novel = vectors[run_of[rows], ~ids[rows, columns], INPUT]
+        places = run_of[rows] * vectors.shape[1] + ~ids[rows, columns]
+        novel = rows_at(vectors[:, :, INPUT].flatten(0, 1), places)
         return self._network.states(ids, mask, at, novel, past)
 
 

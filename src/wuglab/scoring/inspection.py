@@ -18,27 +18,29 @@ def _copies(scorer: Scorer, ids: Sequence[int], vectors: Tensor) -> tuple[Tensor
 
 def distribution(scorer: Scorer, ids: tuple[int, ...], place: int, vectors: Tensor) -> Tensor:
     """[runs, real tokens and then novel words]: the log-probabilities at one place."""
-    query, found = predict(scorer.model.encoder, ids, place), []
-    for part in vectors.split(scorer.most_rows):
+    query = predict(scorer.model.encoder, ids, place)
+
+    def of_some(some: slice) -> Tensor:
+        part = vectors[some]
         rows, mask, novel = _copies(scorer, query.ids, part)
         runs = torch.arange(len(part), device=rows.device)
         at = (runs, torch.full_like(runs, query.targets[0].position))
         states = scorer.network.states(rows, mask, at, novel)
         own = scorer.head.novel_logits(states[:, None], part[:, :, OUTPUT], scorer.bias)[..., 0]
-        found.append(torch.cat([scorer.head.real_logits(states), own], 1).log_softmax(-1))
-    return torch.cat(found)
+        return torch.cat([scorer.head.real_logits(states), own], 1).log_softmax(-1)
+
+    return scorer.in_batches(of_some, len(vectors))
 
 
 def layer_states(
     scorer: Scorer, ids: Sequence[int], places: Sequence[int], vectors: Tensor
 ) -> Tensor:
     """[runs, places, layers, width]"""
-    found = []
-    for part in vectors.split(scorer.most_rows):
-        rows, mask, novel = _copies(scorer, ids, part)
-        runs = torch.arange(len(part), device=rows.device).repeat_interleave(len(places))
-        at = (runs, runs.new_tensor(places).repeat(len(part)))
-        found.append(
-            scorer.network.layer_states(rows, mask, at, novel).unflatten(0, (len(part), -1))
-        )
-    return torch.cat(found)
+
+    def of_some(some: slice) -> Tensor:
+        rows, mask, novel = _copies(scorer, ids, vectors[some])
+        runs = torch.arange(len(rows), device=rows.device).repeat_interleave(len(places))
+        at = (runs, runs.new_tensor(places).repeat(len(rows)))
+        return scorer.network.layer_states(rows, mask, at, novel).unflatten(0, (len(rows), -1))
+
+    return scorer.in_batches(of_some, len(vectors))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from wuglab.models.ordered import add_at
 from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.intrusion import OrdinaryStates
 from wuglab.scoring.queries import Query, Target, predict
@@ -51,7 +52,7 @@ def rank_substitutes(
         queries = [query for item in lesson.items for query in builder.own_queries(item)]
         whose = scorer.tensor([~query.targets[0].token for query in queries], torch.long)
         sums = torch.zeros(len(lesson.contrast.words), len(whole), device=whole.device)
-        sums.index_add_(0, whose, _predicted(scorer, queries, whole))
+        add_at(sums, whose, _predicted(scorer, queries, whole))
         found = [(whole, own) for own in sums]
     best = [(tokens, scores.topk(min(most, len(scores)))) for tokens, scores in found]
     return tuple(Ranking(tokens[top.indices].tolist(), top.values.tolist()) for tokens, top in best)

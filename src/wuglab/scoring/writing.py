@@ -21,6 +21,10 @@ def sentences_of(text: OrdinaryText, scorer: Scorer) -> tuple[str, ...]:
     """What the model writes is drawn from its own probabilities, by a named random stream."""
     if text.sentences:
         return text.sentences
+    return scorer.fitting(lambda: _written(text, scorer))
+
+
+def _written(text: OrdinaryText, scorer: Scorer) -> tuple[str, ...]:
     encoder, rng = scorer.model.encoder, named_rng("ordinary text")
     chosen = np.resize(rng.permutation(len(text.prompts)), _SENTENCES).tolist()
     prompts = [encoder.encode(parse(text.prompts[place]).pieces).ids for place in chosen]
@@ -35,13 +39,17 @@ def _continued(
     """From left to right. A prompt's novel words are left out of it."""
     network = scorer.network
     rows = [[start, *[i for i in rest if i >= 0][-_PROMPT_TOKENS:]] for start, *rest in prompts]
-    past: Past | None = [] if scorer.shares_prefixes else None
+    past: Past | None = [] if scorer.shares_prefixes and len(rows) <= scorer.most_rows else None
     every = torch.arange(len(rows), device=network.device)
     for _ in range(_TOKENS):
         ids, mask = network.pad(rows, left=past is not None)
-        ids = ids[:, -1:] if past else ids
-        last = mask.sum(1) - 1 if past is None else torch.full_like(every, ids.shape[1] - 1)
-        drawn = _drawn(scorer, network.states(ids, mask, (every, last), past=past), rng)
+        if past is None:
+            states = scorer.states(ids, mask, (every, mask.sum(1) - 1))
+        else:
+            ids = ids[:, -1:] if past else ids
+            last = torch.full_like(every, ids.shape[1] - 1)
+            states = network.states(ids, mask, (every, last), past=past)
+        drawn = _drawn(scorer, states, rng)
         rows = [[*row, token] for row, token in zip(rows, drawn, strict=True)]
     return [row[-_TOKENS:] for row in rows]
 
@@ -61,7 +69,7 @@ def _rewritten(
                 text.insert(rng.integers(len(text) + 1), mask_token)
         ids, mask = network.pad([[a, *text, z] for text, (a, z) in zip(texts, ends, strict=True)])
         rows, columns = torch.where(ids == mask_token)
-        drawn = _drawn(scorer, network.states(ids, mask, (rows, columns)), rng, _LIKELIEST)
+        drawn = _drawn(scorer, scorer.states(ids, mask, (rows, columns)), rng, _LIKELIEST)
         for row, column, token in zip(rows.tolist(), columns.tolist(), drawn, strict=True):
             texts[row][column - 1] = token
     return texts

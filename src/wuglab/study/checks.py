@@ -123,6 +123,12 @@ def _repeats(contrast: Contrast) -> Iterator[Problem]:
         if not words_of(item.sentence):
             continue
         key = tuple(map(fingerprint, (item.context, *item.sentences)))
+        # A line break makes another item, but does not make a taught sentence a new one.
+        unbroken = tuple("".join(text.split()) for text in key)
+        if item.split != "test":
+            first.setdefault(unbroken, item)
+        elif unbroken in first and first[unbroken].split != "test":
+            key = unbroken
         earlier = first.setdefault(key, item)
         if item.bad and (alone := first.get(key[:2])) and alone.split != "test":
             earlier = alone

@@ -1,6 +1,6 @@
 """The user's own columns, as they stand in the results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from wuglab.errors import InputError, suggest
 from wuglab.study.design import Contrast, Item, Study, grouped
-from wuglab.study.tables.values import numbers_in
+from wuglab.study.tables.values import Number, numbers_in, ratings_in
 
 EXPOSURE = "exposure_"
 # The item tables' columns. `learner` and `similarity` are ours only in a study that fills them.
@@ -28,9 +28,8 @@ def find_column(typed: str, names: Iterable[str], setting: str) -> str:
     return typed if typed in found else found[0]
 
 
-def typed_column(cells: Sequence[str], whole_column: Sequence[str]) -> pd.Series:
+def _typed_column(cells: Sequence[str], numbers: Mapping[str, Number] | None) -> pd.Series:
     """Numbers if the whole column holds numbers, and else text as it was typed."""
-    numbers = numbers_in(whole_column)
     if numbers is None:
         return pd.Series(cells, dtype=object).astype("category")
     whole = all(isinstance(number, int) for number in numbers.values())
@@ -95,26 +94,44 @@ class OwnColumns:
     def of_items(self, items: Sequence[Item]) -> pd.DataFrame:
         return pd.DataFrame(
             {
-                name: typed_column([item.extra[typed] for item in items], self._whole(typed))
+                name: _typed_column([item.extra[typed] for item in items], self._numbers[typed])
                 for typed, name in self.names.items()
             },
             index=range(len(items)),
         )
 
     def of_exposures(self, groups: Sequence[Sequence[Item]]) -> pd.DataFrame:
-        """One row for each group of exposures. Values that differ within one are listed."""
+        """One row for each group of exposures. Values that differ within one are listed, and
+        ratings are averaged."""
         columns = {}
         for name in self._of_exposures:
             cells = [_listed(group, name) for group in groups]
-            columns[EXPOSURE + name] = typed_column(cells, self._all_listed(name))
+            columns[EXPOSURE + name] = _typed_column(cells, self._listed_numbers[name])
+            ratings = self._numbers[name] if self._is_rating(name) else None
+            if ratings and self._listed_numbers[name] is None:
+                columns[EXPOSURE + name] = pd.Series([_mean(g, name, ratings) for g in groups])
         return pd.DataFrame(columns, index=range(len(groups)))
 
-    def _whole(self, name: str) -> list[str]:
-        return [item.extra[name] for item in self._study.items]
+    def _is_rating(self, name: str) -> bool:
+        human = self._study.settings.human or ""
+        return name in self._typed and name.casefold() == human.casefold()
 
-    def _all_listed(self, name: str) -> list[str]:
-        """So that a column has one type in every contrast."""
-        return [_listed(lesson, name) for lesson in self._lessons]
+    @cached_property
+    def _numbers(self) -> dict[str, dict[str, Number] | None]:
+        """Of each whole column, so that it has one type in every contrast."""
+        return {
+            name: (ratings_in if self._is_rating(name) else numbers_in)(
+                [item.extra[name] for item in self._study.items]
+            )
+            for name in self._typed
+        }
+
+    @cached_property
+    def _listed_numbers(self) -> dict[str, dict[str, Number] | None]:
+        return {
+            name: numbers_in([_listed(lesson, name) for lesson in self._lessons])
+            for name in self._of_exposures
+        }
 
     @cached_property
     def _lessons(self) -> list[list[Item]]:
@@ -150,3 +167,8 @@ class OwnColumns:
 def _listed(exposures: Sequence[Item], name: str) -> str:
     cells = (item.category if name == "category" else item.extra[name] for item in exposures)
     return " | ".join(dict.fromkeys(filter(None, cells)))
+
+
+def _mean(exposures: Sequence[Item], name: str, ratings: Mapping[str, Number]) -> float:
+    rated = [ratings[item.extra[name]] for item in exposures if item.extra[name] in ratings]
+    return float(np.mean(rated)) if rated else np.nan

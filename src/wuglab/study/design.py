@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from wuglab.errors import NOWHERE, Place, Problem
 from wuglab.seeding import digest
@@ -17,6 +17,18 @@ NAMELESS = "word"  # The novel word of a blank whose row has no category.
 HANDFUL = 4  # Up to this many words, or categories, are taken for one designed set.
 
 
+class Cells(dict[str, str]):
+    """A row's cells in the user's own columns. It is handed to their code, and cannot change."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("a row's columns cannot be changed. Make a copy with dict(item.extra).")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cells, (dict(self),)
+
+
 @dataclass(frozen=True)
 class Item:
     """One row of stimuli. In a pair, `sentence` is the good one."""
@@ -28,7 +40,7 @@ class Item:
     sentence: str
     bad: str = ""
     contrast: str = ""
-    extra: Mapping[str, str] = field(default_factory=dict)
+    extra: Mapping[str, str] = field(default_factory=Cells)
     where: Place = NOWHERE
     learner: str = ""
     context: str = ""
@@ -75,7 +87,7 @@ class Contrast:
     groups: tuple[tuple[str, ...], ...] = ()  # The words that are learned together, unless all are.
 
     def split(self, name: str) -> list[Item]:
-        return self._splits.get(name, [])
+        return list(self._splits.get(name, ()))
 
     @cached_property
     def _splits(self) -> dict[str, list[Item]]:

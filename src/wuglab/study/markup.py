@@ -4,12 +4,15 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from wuglab.study import spacing
+
 BLANK = "___"
 FILLER = "_"  # Written `{_}`: a mask that is never scored or trained.
 _BLANKS = re.compile(r"[_＿]{3,}|\[ ?mask ?\]|< ?mask ?/?>", re.IGNORECASE)
 _NAME = r"[^\s{}\\]+"
 _MARKS = re.compile(r"\{\{|\}\}|(___)|\{(" + _NAME + r")\}")
-_SPLIT_OFF = re.compile(r" (?=(?:[.,;:!?]+|n't|'(?:s|re|ve|ll|d|m))(?: |$))")
+_SPLIT_OFF = re.compile(r" (?=([.,;:!?]+|n't|'(?:s|re|ve|ll|d|m))(?:\s|$))")
+_LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
 
 # Control characters, soft hyphens, zero-width spaces and marks of direction.
 _INVISIBLE = re.compile(
@@ -34,9 +37,32 @@ class Parsed(NamedTuple):
 
 def tidy(text: str) -> str:
     """Composed accents, single spaces and nothing invisible. Case and letters stay as they are."""
-    if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", _IDLE_JOINERS.sub("", _INVISIBLE.sub("", text)))
-    return " ".join(text.split())
+    return " ".join(_visible(text).split())
+
+
+def _visible(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+    return unicodedata.normalize("NFC", _IDLE_JOINERS.sub("", _INVISIBLE.sub("", text)))
+
+
+def as_written(text: str) -> str:
+    """As `tidy`, for text that a model will read. It keeps line breaks with the spaces around
+    them, and tabs and ideographic spaces between words."""
+    if text.isascii() and text.isprintable():
+        return " ".join(text.split())
+    text = _LINE_BREAK.sub("\n", _visible(text))
+
+    def kept(gap: re.Match[str]) -> str:
+        spaces = re.sub(r"[^\n\t\u3000]", " ", gap[0])
+        at_end = gap.end() == len(text)
+        if "\n" in spaces:
+            return spaces[: spaces.rindex("\n") + 1] if at_end else spaces
+        if at_end and spacing.space_ends_a_sentence(text[: gap.start()]):
+            return " "
+        return "" if at_end or not gap.start() else spaces if spaces.strip(" ") else " "
+
+    return re.sub(r"\s+", kept, text) if text.strip() else ""
 
 
 def garbled(text: str) -> str:
@@ -50,7 +76,7 @@ def garbled(text: str) -> str:
 
 
 def normalise(sentence: str) -> str:
-    return _BLANKS.sub(BLANK, tidy(sentence).replace("｛", "{").replace("｝", "}"))
+    return _BLANKS.sub(BLANK, as_written(sentence).replace("｛", "{").replace("｝", "}"))
 
 
 def parse(sentence: str) -> Parsed:
@@ -95,6 +121,13 @@ def words_of(sentence: str) -> list[str]:
 def fingerprint(sentence: str) -> str:
     """Equal for sentences that differ only in case, spacing or the closing punctuation."""
     return sentence.casefold().replace(" ", "").rstrip(".!?。")
+
+
+def split_off(sentence: str, english: bool) -> str:
+    """The first punctuation or clitic that has a space before it which no writer would put.
+    Outside English, one may stand before `?`, `!`, `;` and `:`."""
+    marks = (match[1] for match in _SPLIT_OFF.finditer(sentence) if match[1] != "...")
+    return next((mark for mark in marks if english or mark[0] not in "?!;:"), "")
 
 
 def detokenize(sentence: str) -> str:

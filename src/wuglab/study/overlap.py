@@ -8,7 +8,8 @@ from wuglab.errors import Problem, first_few, name_places, note
 from wuglab.study.design import Contrast, Item
 from wuglab.study.markup import BLANK, parse, words_of
 
-_SPELLED_OUT = re.compile(r"[^\W\d_]{3}")  # An ending this long is more than an inflection.
+# English endings that go with some stems and not others, by the stem's own last letters.
+_DERIVATION = re.compile(r"(it(y|ies)|ness|[a-z]{0,4}[st]ions?|ments?|[ae]nc[ey]|ible|ify)\b")
 
 
 def likely_function_words(items: Sequence[Item]) -> frozenset[str]:
@@ -53,11 +54,12 @@ def dev_like_test(contrast: Contrast, factors: Sequence[str]) -> Iterator[Proble
 
 
 def spelled_names(items: Sequence[Item]) -> Iterator[Problem]:
-    """As in `{actignable}ity`, where the ending can only fit a word whose letters are known."""
+    """As in `{actignable}ity`, where the ending can only fit a word whose letters are known. An
+    inflection, as in `{dax}ing`, fits any word."""
     for item in items:
         for pieces, slots in map(parse, item.sentences):
             for slot, after in zip(slots, pieces[1:], strict=True):
-                if slot != BLANK and after[:3].isascii() and _SPELLED_OUT.match(after):
+                if slot != BLANK and (ending := _DERIVATION.match(after)):
                     text = "an ending is joined to a novel word, but the model never sees that "
                     text += "word's letters. To test a spelling, write the word without braces."
-                    yield note(text, item.where, f"{{{slot}}}{after.split()[0]}")
+                    yield note(text, item.where, f"{{{slot}}}{ending[0]}")

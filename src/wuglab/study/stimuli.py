@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from wuglab.errors import InputError, Place, Problem, any_fatal, note
+from wuglab.study.column_roles import unread_columns, with_ratings_apart
 from wuglab.study.columns import find_column
-from wuglab.study.design import Item, Kind
+from wuglab.study.design import Cells, Item, Kind
 from wuglab.study.markup import BLANK, normalise, slots_of
 from wuglab.study.rows import MASK_OR_WORD, usable
 from wuglab.study.settings import Settings
@@ -45,19 +46,24 @@ def read_stimuli(
 
 def items_of(table: Table, settings: Settings, problems: list[Problem]) -> list[Item]:
     """Each column's meaning is decided here, once for all its rows."""
-    table = _with_ratings_apart(table)
-    problems += _cut_sentences(table)
+    table = with_ratings_apart(table, problems)
+    problems += [*_cut_sentences(table), *unread_columns(table, settings)]
     splits = [_OTHER_SPLITS.get(s.casefold(), s.casefold()) for s in table.column("split")]
     categories = _categories(table, problems)
     labels = without_missing(table.column("contrast"))
-    plains, goods, bads = (without_missing(table.column(n)) for n in ("sentence", "good", "bad"))
+    plains, goods, bads = (without_missing(table.text(n)) for n in ("sentence", "good", "bad"))
     learners = _learners(table, settings.learners, splits, categories)
-    contexts = _named_column(table, settings.context, "context")
+    if settings.context:
+        name = find_column(settings.context, table.own, "context")
+        table = replace(table, own=table.own | {name: table.text(name)})
+    contexts = list(map(normalise, _named_column(table, settings.context, "context")))
     probes = _named_column(table, settings.probe, "probe")
     items = []
     for row, place in enumerate(table.places):
         typed = plains[row] or goods[row]
-        sentence, bad = normalise(typed), normalise(bads[row])
+        # A line break that ends the row's text, or begins it, is a stray one.
+        texts = (normalise(text).rstrip() for text in (typed, bads[row]))
+        sentence, bad = (text if contexts[row] else text.lstrip() for text in texts)
         unacceptable = splits[row] == "dev" and bool(bad) and not sentence
         if unacceptable:
             sentence, bad = bad, ""
@@ -69,10 +75,10 @@ def items_of(table: Table, settings: Settings, problems: list[Problem]) -> list[
             sentence=sentence,
             bad=bad,
             contrast=labels[row],
-            extra={name: column[row] for name, column in table.own.items()},
+            extra=Cells({name: column[row] for name, column in table.own.items()}),
             where=place,
             learner=learners[row],
-            context=normalise(contexts[row]),
+            context=contexts[row],
             probe=probes[row],
             unacceptable=unacceptable,
         )
@@ -113,19 +119,6 @@ def _learners(
     if typed == "each":
         return [str(row) if split == "train" else "" for row, split in enumerate(splits, 1)]
     return categories if typed == "category" else _named_column(table, typed, "learners")
-
-
-def _with_ratings_apart(table: Table) -> Table:
-    """Beside `sentence`, a lone `good` or `bad` of numbers or single words is the user's own."""
-    lone = [name for name in ("good", "bad") if name in table.known]
-    if "sentence" not in table.known or len(lone) != 1:
-        return table
-    cells = table.known[lone[0]]
-    filled = set(without_missing(cells)) - {""}
-    if not filled or not all(re.fullmatch(r"[\d.,%+-]+|[A-Za-z]+|\?", cell) for cell in filled):
-        return table
-    known = {name: column for name, column in table.known.items() if name != lone[0]}
-    return replace(table, known=known, own=table.own | {lone[0]: cells})
 
 
 def _cut_sentences(table: Table) -> Iterator[Problem]:

@@ -37,8 +37,9 @@ def _parse(path: Path, rows: list[str], start: int, delimiter: str) -> Iterator[
     while place < len(rows):
         number += 1
         row = rows[place]
-        rest = (rows[n].rstrip(" ") + "\n" for n in range(place, len(rows)))
-        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(
+            _from(rows, place), delimiter=delimiter, skipinitialspace=True, strict=True
+        )
         try:
             cells = next(reader)
             place += reader.line_num
@@ -46,6 +47,14 @@ def _parse(path: Path, rows: list[str], start: int, delimiter: str) -> Iterator[
             cells = _oddly_quoted(f"{path}, row {number}", row, delimiter, error)
             place += 1
         yield Line(number, cells, _cuts(row, cells, delimiter))
+
+
+def _from(rows: list[str], place: int) -> Iterator[str]:
+    """Without spaces after a cell's closing quote. Those inside a cell of several lines stay."""
+    quotes = 0
+    for row in (rows[n] for n in range(place, len(rows))):
+        quotes += row.count('"')
+        yield (row if quotes % 2 else row.rstrip(" ")) + "\n"
 
 
 def _oddly_quoted(where: str, row: str, delimiter: str, error: csv.Error) -> list[str]:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from wuglab import files
 from wuglab.csvs import from_cell
 from wuglab.errors import InputError, Place, Problem
-from wuglab.study.markup import garbled, tidy
+from wuglab.study.markup import as_written, garbled, tidy
 from wuglab.study.tables.delimited import text_lines
 from wuglab.study.tables.layout import MAX_MB, Layout, Line, require_few_rows
 
@@ -23,10 +24,14 @@ class Table:
     known: dict[str, list[str]]  # The layout's columns, by their lower-case names.
     own: dict[str, list[str]]  # The user's columns, by their names as typed.
     cut: dict[tuple[int, str], str]  # What follows a row's cell after a comma and a space.
+    written: dict[str, list[str]]  # Every column as a model would read it, with its line breaks.
 
     def column(self, name: str) -> list[str]:
         """One of the layout's columns, which is empty if the table lacks it."""
         return self.known.get(name, [""] * len(self.places))
+
+    def text(self, name: str) -> list[str]:
+        return self.written.get(name, [""] * len(self.places))
 
 
 def read_table(
@@ -46,14 +51,27 @@ def read_table(
     return _table(source, lines, layout, problems)
 
 
+def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index that has a name is one of the user's columns."""
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    return frame.reset_index(named) if named else frame
+
+
 def _frame_lines(frame: pd.DataFrame, layout: Layout) -> list[Line]:
+    frame = with_named_index(frame)
     header = list(map(str, frame.columns))
     if missing := layout.missing(header):
         raise InputError(f"{FRAME} has no column {' or '.join(map(repr, missing))}. Add it.")
     require_few_rows(FRAME, len(frame))
     # Whole numbers that pandas made floats of, to hold a gap, are whole again.
-    cells = frame.convert_dtypes().astype(object).where(frame.notna(), "").to_numpy()
+    columns = (column.array for _, column in frame.items())
+    plain = pd.DataFrame(dict(enumerate(map(_uncategorised, columns)))).convert_dtypes()
+    cells = plain.astype(object).where(frame.notna().to_numpy(), "").to_numpy()
     return [Line(n, list(map(str, row))) for n, row in enumerate([header, *cells])]
+
+
+def _uncategorised(column: Any) -> Any:
+    return pd.Series(list(column)).array if isinstance(column, pd.Categorical) else column
 
 
 def _table(path: Path, lines: list[Line], layout: Layout, problems: list[Problem]) -> Table:
@@ -61,6 +79,7 @@ def _table(path: Path, lines: list[Line], layout: Layout, problems: list[Problem
     names = _column_names(path, header, layout)
     places: list[Place] = []
     rows: list[list[str]] = []
+    texts: list[list[str]] = []
     cut: dict[tuple[int, str], str] = {}
     for line, cells in _body(lines, header):
         place = Place(path, line.number)
@@ -77,14 +96,16 @@ def _table(path: Path, lines: list[Line], layout: Layout, problems: list[Problem
         cut |= {(len(rows), names[n]): cells[n + 1] for n in line.cut if n < len(names)}
         places.append(place)
         rows.append(cells + [""] * (len(header) - len(cells)))
-    known, own = {}, {}
+        texts.append([from_cell(as_written(cell)) for cell in line.cells] + [""] * len(header))
+    known, own, written = {}, {}, {}
     for n, (typed, name) in enumerate(zip(header, names, strict=True)):
         column = [row[n] for row in rows]
+        written[name] = [row[n] for row in texts]
         if layout.knows(name):
             known[name] = column
         elif typed or any(column):
             own[name] = column
-    return Table(places, known, own, cut)
+    return Table(places, known, own, cut, written)
 
 
 def _body(lines: list[Line], header: list[str]) -> Iterator[tuple[Line, list[str]]]:

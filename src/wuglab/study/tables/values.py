@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
+from wuglab.csvs import NUMBER
+
 MISSING = "NA"  # How R writes an empty cell.
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)?(\.\d+)?(?<=\d)([eE][+-]?\d+)?", re.ASCII)
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
@@ -39,3 +41,26 @@ def numbers_in(cells: Sequence[str]) -> dict[str, Number] | None:
     # A whole number may be spelled both as 3 and as 3.0, and is still one number.
     spellings = {re.sub(r"[.,]0+$", "", cell) for cell in numbers}
     return numbers if numbers and len(spellings) == len(set(numbers.values())) else None
+
+
+def ratings_in(cells: Sequence[str]) -> dict[str, Number] | None:
+    """As `numbers_in`, for a column that is known to hold numbers, however each is spelled.
+
+    Percentages are read as they stand, unless other cells are not percentages.
+    """
+    filled = set(without_missing(cells)) - {""}
+    if len({cell.endswith("%") for cell in filled}) > 1:
+        return None
+    texts = {cell: cell.removesuffix("%").strip().replace("−", "-") for cell in filled}
+    with_comma = [text for text in texts.values() if "," in text]
+    if with_comma and all(map(_THOUSANDS.fullmatch, with_comma)):
+        return None
+    numbers: dict[str, Number] = {}
+    for cell, text in texts.items():
+        spelled = text.replace(",", ".")
+        if not NUMBER.fullmatch(spelled) or (with_comma and "." in text):
+            return None
+        numbers[cell] = float(spelled) + 0.0
+    if not numbers or not all(map(math.isfinite, numbers.values())):
+        return None
+    return numbers_in(cells) or numbers
