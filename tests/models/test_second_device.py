@@ -1,7 +1,7 @@
 """Device placement, on a simulated second device.
 
-Its tensors are ordinary ones underneath. Like a GPU's, they refuse to mix with the processor's or
-to become numpy arrays, and each copy back is counted.
+Its tensors are ordinary ones underneath. Like a GPU's, they refuse to mix with the processor's,
+to become numpy arrays or to be float64, and each copy back is counted.
 """
 
 import compare
@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_flatten, tree_map
 
 import wuglab
+from wuglab import plain_data
 
 SECOND = torch.device("cpu", 1)
 ROWS = compare.frame(tiny.rows())
@@ -29,6 +30,7 @@ class SecondDevice(TorchFunctionMode):
 
     def place(self, value):
         if isinstance(value, torch.Tensor):
+            assert value.dtype != torch.float64, "MPS has no float64"
             self.storages[value.untyped_storage()._cdata] = value.untyped_storage()
         return value
 
@@ -40,10 +42,11 @@ class SecondDevice(TorchFunctionMode):
         if getattr(func, "__self__", None) is torch.Tensor.device:
             return SECOND if there else torch.device("cpu")
         assert not (there and name in ("numpy", "__array__")), "a device's tensor became an array"
+        to_device = any(isinstance(leaf, torch.device) and leaf == SECOND for leaf in leaves)
         if name == "cpu" and there:
             self.copied_back.append(args[0].numel())
             return args[0].clone()
-        if any(isinstance(leaf, torch.device) and leaf == SECOND for leaf in leaves):
+        if to_device:
             found = func(*args, **kwargs)
             copied = isinstance(found, torch.Tensor) and tensors and not there
             return self.place(found.clone() if copied else found) if name != "_parse_to" else found
@@ -58,6 +61,7 @@ class SecondDevice(TorchFunctionMode):
 @pytest.fixture
 def second(monkeypatch):
     monkeypatch.setattr("wuglab.models.products.onednn_available", lambda: False)
+    plain_data._factors.cache_clear()  # They lie on an earlier test's device.
     return SecondDevice()
 
 

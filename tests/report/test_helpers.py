@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,18 @@ def test_the_work_is_done_though_a_helper_was_killed_long_before():
         first.kill()
         first.join()
         assert [part for part, _ in helpers.share(where, "ab")] == ["a", "b"]
+
+
+def test_a_child_that_is_no_helper_is_left_alone():
+    children = [multiprocessing.Process(target=time.sleep, args=(60,)) for _ in range(2)]
+    children[0].start()
+    with helpers.standing_by():
+        children[1].start()
+    alive = [child.is_alive() for child in children]
+    for child in children:
+        child.kill()
+        child.join()
+    assert alive == [True, True]
 
 
 def test_an_error_in_the_study_leaves_no_helper(command):

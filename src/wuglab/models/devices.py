@@ -1,6 +1,7 @@
 """Where a model runs, and at what precision."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -73,8 +74,7 @@ def exact_arithmetic() -> Iterator[None]:
     Every public call that computes runs inside this.
     """
     try:
-        with ExitStack() as modes:
-            _pin_precision(modes)
+        with _PRECISION, ExitStack() as modes:
             modes.enter_context(torch.inference_mode(False))
             modes.enter_context(torch.no_grad())
             # A backward pass would else get a thread of its own, and MPS is not thread-safe.
@@ -94,25 +94,50 @@ def exact_arithmetic() -> Iterator[None]:
         ) from None
 
 
+class _Precision:
+    """torch's switches hold for all threads. The first call to enter sets them, and the last to
+    leave puts them back."""
+
+    def __init__(self) -> None:
+        self._lock, self._calls, self._undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._calls:
+                _pin_precision(self._undo)
+            self._calls += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._calls -= 1
+            if not self._calls:
+                self._undo.close()
+
+
+_PRECISION = _Precision()
+
+
 def _pin_precision(undo: ExitStack) -> None:
     """No TF32 in products or convolutions, and no kernel that is chosen by a timing."""
-
-    def pin(owner: Any, name: str, value: Any) -> None:
-        undo.callback(setattr, owner, name, getattr(owner, name))
-        setattr(owner, name, value)
-
     backends: Any = torch.backends
-    overall = "highest"
-    with suppress(RuntimeError):  # torch will not say, once a backend was set by itself.
+    cudnn, mkldnn = backends.cudnn, backends.mkldnn
+    kinds = (backends.cuda.matmul, mkldnn.matmul, cudnn.conv, cudnn.rnn, mkldnn.conv, mkldnn.rnn)
+    for kind in kinds:
+        undo.callback(setattr, kind, "fp32_precision", kind.fp32_precision)
+    # torch will not tell its older switches, once one of the newer was set by itself.
+    overall, in_cudnn = "highest", True
+    with suppress(RuntimeError):
         overall = torch.get_float32_matmul_precision()
-    for products in (backends.cuda.matmul, backends.mkldnn.matmul):
-        undo.callback(setattr, products, "fp32_precision", products.fp32_precision)
+    with suppress(RuntimeError):
+        in_cudnn = cudnn.allow_tf32
     undo.callback(torch.set_float32_matmul_precision, overall)
-    torch.set_float32_matmul_precision("highest")
-    for library in (backends.cudnn, backends.mkldnn):
-        pin(library.conv, "fp32_precision", "ieee")
-        pin(library.rnn, "fp32_precision", "ieee")
-    pin(backends.cudnn, "deterministic", True)
-    pin(backends.cudnn, "benchmark", False)
+    undo.callback(setattr, cudnn, "allow_tf32", in_cudnn)
     undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+    for name in ("deterministic", "benchmark"):
+        undo.callback(setattr, cudnn, name, getattr(cudnn, name))
+
+    torch.set_float32_matmul_precision("highest")
     torch.set_default_dtype(torch.float32)
+    cudnn.allow_tf32, cudnn.deterministic, cudnn.benchmark = False, True, False
+    for kind in kinds:
+        kind.fp32_precision = "ieee"
