@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tiny
+import torch
 
 import wuglab
 from wuglab.conditions.analogy import Analogy
@@ -22,7 +23,7 @@ CALLS, FACTOR = [], {}
 @pytest.fixture
 def call(run, tiny_lab):
     CALLS.clear()
-    FACTOR.update(value=0.5)
+    FACTOR.update(value=0.5, fails_at=None)
     return lambda rows=ROWS, **options: run(
         rows, **{"model": tiny_lab("bert")[0], "paper_only": True, "exemplars": "none"} | options
     )
@@ -37,7 +38,7 @@ class Scaled(wuglab.Condition):
     def words(self, cell):
         CALLS.append(cell.contrast.name)
         if FACTOR.get("fails_at") == len(CALLS):
-            raise KeyboardInterrupt
+            raise InterruptedError
         factor = self.share * FACTOR["value"]
         return {name: own * factor for name, own in cell.words("trained").vectors.items()}
 
@@ -117,7 +118,7 @@ def test_a_version_is_reused_until_it_or_a_field_changes(call):
 @pytest.mark.parametrize(("kind", "calls"), [(Scaled, 5), (Versioned, 4)])
 def test_only_a_versioned_run_resumes(call, kind, calls):
     rows, FACTOR["fails_at"] = compare.frame(tiny.rows(("adj", "noun", "verb"))), 2
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(InterruptedError):
         call(rows, conditions=kind(), output="out")
     call(rows, conditions=kind(), output="out")
     assert len(CALLS) == calls
@@ -187,6 +188,7 @@ def test_a_users_columns_and_index_are_kept(call):
             "clashing": pd.DataFrame({"model": ["ridge"], "contrast": [1.5], "user_model": ["x"]}),
             "by_word": pd.DataFrame({"n": [1, 2]}, index=cell.names),
             "by_item": counts.set_axis([7, 3]),
+            "nested": pd.DataFrame({"top": [["é", 1], np.ones(2)], "n": [*torch.ones(2) / 3]}),
             "stacked": pd.concat([counts, counts]),
         }
 
@@ -196,6 +198,8 @@ def test_a_users_columns_and_index_are_kept(call):
     assert first.contrast == "adj-noun"
     assert list(results.by_word["index"][:2]) == ["adj", "noun"]
     assert list(results.by_item["index"]) == [7, 3] * 3
+    assert list(results.nested.top[:2]) == ['["é", 1]', "[1.0, 1.0]"]
+    assert results.nested.n[0] == pytest.approx(1 / 3)
     assert list(results.stacked) == ["model", "contrast", "n", "revision"]
 
 
@@ -207,6 +211,11 @@ def test_live_words_keep_their_prompt_as_a_condition(call, tiny_lab, wrapped):
     np.testing.assert_allclose(rows.margin, expected, atol=1e-4)
     bare = compare.items(call(conditions={"mine": words.vectors}), "mine")
     assert np.abs(bare.margin - rows.margin).max() > 0.01
+
+
+def test_an_export_says_that_it_lacks_the_prompt(call):
+    with pytest.warns(UserWarning, match="tested after a prompt, which no export holds"):
+        call(in_context=True).export(condition="in-context")
 
 
 def test_a_prompt_with_an_unknown_word_is_refused(call):

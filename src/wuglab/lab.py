@@ -174,6 +174,8 @@ def _as_words(vectors: Words | Mapping[str, Any], model: LanguageModel) -> Words
     if not isinstance(vectors, Mapping):
         raise InputError("words takes a dict of vectors, such as {'wug': vector}.")
     names: Sequence[str] = [str(key) for key in vectors if not str(key).endswith(OUTPUT_KEY)]
+    if len({name.casefold() for name in names}) < len(names):
+        raise InputError("a name's letter case makes no difference, so two of these are one word.")
     if sides == 1 and len(names) < len(vectors):
         raise InputError(f"{model.name} is tied, so a word has no {OUTPUT_KEY} vector.")
     for name in (name for name in names if fault_in(normalise(f"{{{name}}}"))):

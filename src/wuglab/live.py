@@ -171,8 +171,8 @@ class LiveWords:
 
         A causal model sees only what stands before the blank.
         """
-        if k < 1:
-            raise InputError(f"k is {k}. Ask for at least one word.")
+        if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
+            raise InputError(f"k is {k!r}. Ask for a whole number of words, and at least one.")
         asking = Contrast("", (), {"": _ASKED}, (*self.names, _ASKED))
         builder, rows = QueryBuilder(self.model.encoder, self._rules, asking), []
         for item in self._plain_items(sentences, asking):

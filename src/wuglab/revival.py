@@ -153,8 +153,9 @@ class Revival:
                 same = model.identity["weights_hash"] == record["weights_hash"]
         if not same:
             raise InputError(
-                f"{model.spec.name} no longer has the weights that these words were learned in. "
-                f"Pass the original model, in {self._settings['dtype']}."
+                f"{model.spec.name} no longer has the weights that these words were learned in, "
+                "or has other hooks or settings. Pass the original model, in "
+                f"{self._settings['dtype']}."
             )
 
     def exported(
@@ -181,6 +182,9 @@ class Revival:
         self._require_the_runs(checked)
         if not checked.is_identified:
             tell(["the model has hooks or code of your own, which a saved model will lack."])
+        if self.words.context:
+            prompt = " ".join(line.sentence for line in self.words.context)
+            tell([f'these words were tested after a prompt, which no export holds: "{prompt}"'])
         spelled = self._spelled(spellings, tokenizer)
         usages, encoder = list(self._usages(spelled)), checked.encoder
         try:

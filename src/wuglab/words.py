@@ -78,10 +78,10 @@ class Words:
         return Words.from_stack(listed, parts[0].seeds, stack).only(names)
 
     def with_context(self, *sentences: str) -> "Words":
-        """The same words, tested after these sentences."""
+        """The same words, tested after these sentences and no others."""
         if not all(isinstance(text, str) for text in sentences):
             raise InputError("with_context takes sentences, each as an argument of its own.")
-        texts = [markup.normalise(text) for text in sentences]
+        texts = [markup.normalise_context(text) for text in sentences]
         for fault in filter(None, map(markup.fault_in, texts)):
             raise InputError(f"the context holds {fault}")
         return replace(self, context=tuple(map(Line, filter(None, texts))))

@@ -56,6 +56,12 @@ def hook_every_module(model, undo):
     undo.enter_context(nn.modules.module.register_module_forward_hook(halve))
 
 
+def patch_torch(model, undo):
+    norm = nn.functional.layer_norm
+    halved = mock.MagicMock(side_effect=lambda *arguments: norm(*arguments) * 0.5)
+    undo.enter_context(mock.patch.object(nn.functional, "layer_norm", halved))
+
+
 def other_weights(model, undo, **options):
     model.load_state_dict(tiny.make("bert", 1)[0].state_dict(), **options)
     model.tie_weights()
@@ -86,6 +92,7 @@ UNREADABLE = {
         dense(model), "forward", lambda rows: rows[..., :32]
     ),
     "a method patched": patch_a_method,
+    "torch patched": patch_torch,
     "a hook on every module": hook_every_module,
 }
 CHANGES = READABLE | UNREADABLE
@@ -113,7 +120,7 @@ def test_live_words_follow_the_model(change):
     assert np.abs(after - before).max() > 1e-3
 
 
-@pytest.mark.parametrize("change", ["two rows swapped", "a setting edited", "a method patched"])
+@pytest.mark.parametrize("change", ["two rows swapped", "a setting edited", "torch patched"])
 def test_nothing_stale_is_served_or_cached(run, study, change):
     model, tokenizer = tiny.make("bert")
     lab = wuglab.Lab(model, tokenizer)
@@ -172,6 +179,26 @@ def test_a_hook_that_depends_on_the_batch_is_refused(place):
     model.transformer.h[0].mlp.register_forward_hook(steer)
     with pytest.raises(wuglab.InputError, match="A hook must treat each sentence"):
         wuglab.Lab(model, tokenizer)
+
+
+@pytest.mark.parametrize(
+    ("module", "place"),
+    [
+        ("transformer.h.1.mlp", np.s_[:1, 14:15]),
+        ("transformer.h.0.mlp", np.s_[:, :-14]),
+        ("lm_head", np.s_[:, 14:]),
+    ],
+)
+def test_so_is_one_that_acts_only_on_long_sentences(module, place):
+    model, tokenizer = tiny.make("gpt2")
+
+    def steer(module, inputs, output):
+        output[place] *= 3
+
+    model.get_submodule(module).register_forward_hook(steer)
+    long = "the dog sees the cat and the cow and the fox and a bird likes the old horse now."
+    with pytest.raises(wuglab.InputError, match="cannot be reproduced exactly in a batch"):
+        wuglab.Lab(model, tokenizer).words({}).score([long, long.replace("dog", "cow")])
 
 
 def test_an_unchanged_model_is_still_cached_after_the_caller_has_used_it(run, study):

@@ -37,7 +37,9 @@ def merging():
     backend.train_from_iterator(["the dog sees\n\n", "喜欢", "欢跑 欢跑 欢跑"], trainer)
     tokenizer = tf.PreTrainedTokenizerFast(tokenizer_object=backend, bos_token="<s>")
     torch.manual_seed(0)
-    config = tf.GPT2Config(len(tokenizer), 128, 32, 2, 4, initializer_range=0.2)
+    config = tf.GPT2Config(
+        vocab_size=len(tokenizer), n_embd=32, n_layer=2, n_head=4, initializer_range=0.2
+    )
     model = tf.GPT2LMHeadModel(config).eval()
 
     def stock(context_ids, sentence):
@@ -53,6 +55,10 @@ JOINTS = [
     ("Q: who? \nA:\n", "the dog", ""),
     ("the dog", "\nthe\tcat", ""),
     ("the dog", ", the cat", ""),
+    ("the dog", "'s cat", ""),
+    ("A:\t", "the dog", ""),
+    ("a list:\n", "\tthe dog\n  and", ""),
+    ("他来了。\n", "\u3000\u3000狗。", ""),
     ("我养了一只狗。", "它很喜欢跑。", ""),
     ("他说：“好”", "它跑。", ""),
     ("犬がいる。", "かわいい　ね。", ""),
@@ -71,8 +77,7 @@ def test_contexts_and_line_breaks(run, merging, form):
     rows.to_excel("s.xlsx", index=False)
     results = run(rows if form == "frame" else f"s.{form}", model=lab, context="before", **BARE)
     expected = [
-        stock(tokenizer.encode(context.rstrip(" ")), " " * context.endswith(" ") + space + sentence)
-        for context, sentence, space in JOINTS
+        stock(tokenizer.encode(context), space + sentence) for context, sentence, space in JOINTS
     ]
     np.testing.assert_allclose(results.items.logprob, expected, atol=1e-3)
     assert list(results.items.before) == list(rows.before)
@@ -91,6 +96,16 @@ def test_no_token_reaches_from_the_context_into_the_sentence(merging):
     expected = [stock(broken, "the dog"), stock(tokenizer.encode("欢"), "跑")]
     found = lab.words({}).score(rows, context="before")
     np.testing.assert_allclose(found.logprob, expected, atol=1e-3)
+
+
+def test_indentation_is_read_on_either_side_of_the_joint(merging):
+    lab, tokenizer, stock = merging
+    rows = table(before=["a:\n", "a:\n  ", " a:\n"], sentence=["  the dog", "the dog", "the dog "])
+    first, second = tokenizer.encode("a:\n"), tokenizer.encode("a:\n  ")
+    expected = [stock(first, "  the dog"), stock(second, "the dog"), stock(first, "the dog")]
+    found = lab.words({}).score(rows, context="before")
+    np.testing.assert_allclose(found.logprob, expected, atol=1e-3)
+    assert "duplicate" not in notes(rows, context="before")
 
 
 def test_a_line_break_makes_another_study_but_hides_no_leak():
@@ -176,6 +191,16 @@ def test_ratings_on_a_learners_exposures_are_averaged(run, tiny_lab):
     assert dict(zip(found.learner, found.human, strict=True)) == {"1": 2, "2": 5, "3": 3, "4": 7}
 
 
+def test_results_by_the_learners_own_column(run, tiny_lab):
+    rows = [("train", f"the {noun} sees a {{wug}}.", noun) for noun in tiny.NOUNS[:3]]
+    rows = compare.frame([*rows, ("test", "a {wug} sleeps.", "")], ["split", "sentence", "who"])
+    results = run(rows, model=tiny_lab("gpt2")[0], learners="who", by="who")
+    found = results.effects.query("condition == 'trained' and by == 'learner'").set_index("level")
+    expected = results.items.query("condition == 'trained'").groupby("learner").logprob.mean()
+    np.testing.assert_allclose(found["mean"], expected[found.index], atol=1e-4)
+    assert len(found) == 3
+
+
 def test_a_named_index_is_a_column(tiny_lab):
     rows = table(sentence=["the dog.", "the cat."], stimulus=["a", "b"]).set_index("stimulus")
     assert load_study(rows, {}).items[1].extra == {"stimulus": "b"}
@@ -194,6 +219,7 @@ def test_a_named_index_is_a_column(tiny_lab):
         (lambda words: words.intrusion(pd.DataFrame({"text": ["a"]})), "no column 'sentence'"),
         (lambda words: words.score("it is.", score="words"), "this sentence has none"),
         (lambda words: words.score({"sentence": ["a dog."]}), "expected a sentence"),
+        (lambda words: words.predict("a ___", k=2.5), "a whole number"),
         (lambda words: words.score(None), "expected a sentence"),
     ],
 )

@@ -1,5 +1,6 @@
 """The tables that an analysis gives, as they are stored."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -44,5 +45,21 @@ def _with_all_kept(name: str, table: pd.DataFrame, ours: Sequence[str]) -> pd.Da
         columns[label] = table.index.get_level_values(place).array
     for place, column in enumerate(typed):
         label = free_name(column, [*typed, *ours, *columns]) if column in ours else column
-        columns[label] = table.iloc[:, place].array
+        cells = table.iloc[:, place]
+        columns[label] = (cells.map(_storable) if cells.dtype == object else cells).array
     return pd.DataFrame(columns, copy=True)
+
+
+def _storable(cell: object) -> object:
+    """A tensor or an array of one number is that number. Anything with parts becomes JSON."""
+    if hasattr(cell, "tolist"):
+        cell = cell.tolist()
+    if isinstance(cell, list | dict | set):
+        return json.dumps(cell, default=_as_json, ensure_ascii=False)
+    return cell
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, set):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else str(value)

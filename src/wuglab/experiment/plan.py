@@ -136,6 +136,8 @@ def _with_built_in(
 def _unknown_baselines(own: Sequence[Condition], wanted: Sequence[Condition]) -> Iterator[Problem]:
     names = [condition.name for condition in wanted]
     for condition in own:
+        if any(condition.baselines is kind.baselines for kind in conditions.BUILT_IN):
+            continue  # Inherited from a built-in one, which takes those that a run has.
         for baseline in (name for name in condition.baselines if name not in names):
             text = f"the condition '{condition.name}' has the baseline '{baseline}', which this "
             yield Problem(NOWHERE, f"{text}run lacks. {suggest(baseline, names)}")

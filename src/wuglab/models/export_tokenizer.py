@@ -35,7 +35,7 @@ def with_words(
     reads a plain sentence of our own is taken."""
     word, rows = spellings[0], len(model.get_input_embeddings().weight)
     plain = Usage(("the ", " sleeps in the ", "."), (word, word), (word, word))
-    fitting = []
+    fitting, failures = [], []
     for mend_spaces in (False, True):
         backend = _extended(tokenizer.backend_tokenizer, rows, spellings, usages, mend_spaces)
         extended = _reloaded(backend, tokenizer, model.config)
@@ -43,8 +43,10 @@ def with_words(
         if not misread and _reads_as_in_the_run(extended, encoder, plain):
             return extended
         fitting += [] if misread else [extended]
+        failures.append(misread)
     if fitting:
         return fitting[0]
+    misread = min(failures, key=len)
     raise InputError(
         f'an exported tokenizer would not read "{misread[0].text}" as the run did, and so would '
         "score it differently. Try other spellings=, or score with Results.words."

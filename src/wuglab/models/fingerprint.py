@@ -4,9 +4,10 @@ Weights, settings and the kinds of the modules can be read. What a hook or a pat
 cannot, so a model that has one is *not identified*, and nothing that it gives is used again.
 """
 
+import functools
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ _IDLE = {
     *("_output_capturing_hooks_installed", "_commit_hash", "_hook", "_require_grads_hooks"),
     *("gradient_checkpointing", "_gradient_checkpointing_func"),
 }
+_MOCKS = "unittest.mock"  # A mock is installed code, but runs whatever it was given.
 _REMOTE = "transformers_modules."  # Where `transformers` puts a model's own code.
 
 
@@ -55,22 +57,50 @@ def fingerprint(model: nn.Module, with_weights: bool) -> Fingerprint:
         (name, type(module).__qualname__, settings.of_module(module))
         for name, module in modules.items()
     ]
-    classes = {kind for module in modules.values() for kind in type(module).__mro__[:-1]}
     everywhere = (getattr(nn.modules.module, f"_global{name}").values() for name in _HOOKS)
     hooks = [hook for own in (*everywhere, *map(hooks_of, modules.values())) for hook in own]
-    code = [*_functions(classes), *settings.attention]
+    callables = _callables(modules.values()) | settings.attention
+    code = set(filter(None, map(_function_of, callables.values())))
     remote = {Path(own.__code__.co_filename).parent for own in code if _is_remote(own)}
     sources = sorted(files.file_hash(path) for folder in remote for path in folder.glob("*.py"))
-    is_stock = all(is_installed(own) or _is_remote(own) for own in code)
+    is_stock = all(_is_remote(own) or (is_installed(own) and _home(own) != _MOCKS) for own in code)
     # Another library may have put its own functions in the place of the stock ones.
     borrowed = sorted({f"{_home(f)}.{f.__code__.co_qualname}" for f in code if _is_borrowed(f)})
-    forwards = {kind.__dict__.get("forward") for kind in classes}
     weights = [(n, checksum(p)) for n, p in model.named_parameters()] if with_weights else []
     return Fingerprint(
         digest([build, sources, borrowed]),
         is_stock and not hooks and not settings.opaque,
-        [weights, hooks, {*code, *forwards}, settings.opaque],
+        [weights, hooks, {place: id(own) for place, own in callables.items()}, settings.opaque],
     )
+
+
+def _callables(modules: Iterable[nn.Module]) -> dict[object, Any]:
+    """All that a patch could replace: the modules' methods, the functions in their files, and
+    torch's own."""
+    classes = {kind for module in modules for kind in type(module).__mro__[:-1]}
+    beside = set(filter(None, (sys.modules.get(kind.__module__) for kind in classes)))
+    owners: list[Any] = [*classes, *beside, torch, torch.Tensor, nn.functional]
+    return {
+        (id(owner), name): value
+        for owner in owners
+        for name, value in vars(owner).items()
+        if callable(value) or type(value) in (staticmethod, classmethod)
+    }
+
+
+def _function_of(value: Any) -> Any:
+    """The Python function that a call runs first, unless it is a class or is written in C."""
+    kind = type(value)
+    if kind in (staticmethod, classmethod, types.MethodType):
+        return _function_of(value.__func__)
+    if kind is functools.partial:
+        return _function_of(value.func)
+    function = value if kind is types.FunctionType else getattr(kind, "__call__", None)  # noqa: B004
+    if type(function) is not types.FunctionType:
+        return None
+    # `dataclass` writes its methods from text, and those have no file.
+    is_generated = function.__code__.co_filename == "<string>" and function.__name__[:2] == "__"
+    return None if is_generated and kind is types.FunctionType else function
 
 
 def _home(function: types.FunctionType) -> str:
@@ -82,23 +112,9 @@ def _is_remote(function: types.FunctionType) -> bool:
 
 
 def _is_borrowed(function: types.FunctionType) -> bool:
-    return not _home(function).startswith(("torch.", "transformers.", _REMOTE))
-
-
-def _functions(classes: set[type]) -> Iterator[types.FunctionType]:
-    """The methods of the modules, and the functions in their files, which a patch would replace.
-    A patch to torch itself shows in the score of the sentence that a model is verified on."""
-    for kind in (kind for kind in classes if not kind.__module__.startswith("torch.")):
-        beside = vars(sys.modules[kind.__module__]) if kind.__module__ in sys.modules else {}
-        for value in (*vars(kind).values(), *beside.values()):
-            function = value.__func__ if type(value) in (staticmethod, classmethod) else value
-            # `dataclass` writes its methods from text, and those have no file.
-            if type(function) is types.FunctionType and not _is_generated(function):
-                yield function
-
-
-def _is_generated(function: types.FunctionType) -> bool:
-    return function.__code__.co_filename == "<string>" and function.__name__.startswith("__")
+    package = _home(function).partition(".")[0]
+    is_expected = package in ("torch", "transformers") or package in sys.stdlib_module_names
+    return not is_expected and not _is_remote(function)
 
 
 class _Settings(PlainData):
@@ -108,7 +124,7 @@ class _Settings(PlainData):
         self._names = {id(module): name for name, module in modules.items()}
         self._configs: dict[int, str] = {}
         self.opaque: list[int] = []
-        self.attention: set[types.FunctionType] = set()
+        self.attention: dict[object, Any] = {}
 
     def of_module(self, module: nn.Module) -> list[Any]:
         found: list[Any] = [[name for name, own in module._parameters.items() if own is not None]]
@@ -131,6 +147,6 @@ class _Settings(PlainData):
             entries = sorted((k, self.of(v)) for k, v in vars(value).items() if k not in _IDLE)
             self._configs[id(value)] = digest(entries)
             attention = transformers.modeling_utils.ALL_ATTENTION_FUNCTIONS
-            if isinstance(used := attention.get(value._attn_implementation), types.FunctionType):
-                self.attention.add(used)
+            name = value._attn_implementation
+            self.attention[name] = attention.get(name)
         return [self._configs[id(value)]]

@@ -35,11 +35,11 @@ class _HeadReached(Exception):
 
 class Network:
     """Takes over `model`, which must be a view of our own. One that is not `stock` has the user's
-    hooks or code in it. Those may read any position, so each pass is made whole."""
+    hooks or code in it. Those may read any position, so each pass is made whole, and checked."""
 
     def __init__(self, model: Any, encoder: Encoder, stock: bool) -> None:
         self.model, self.encoder, self.causal = model, encoder, encoder.causal
-        self.stock = stock
+        self.stock, self.max_tokens = stock, _max_tokens(model, encoder)
         self.embedding, self.output = word_tables(model, len(encoder.ordinary))
         self._one_pass = threading.RLock()  # A pass works through hooks on shared modules.
         rows, columns = self.embedding.weight, self.output.weight
@@ -136,7 +136,7 @@ class Network:
                 output["last_hidden_state"] = output["last_hidden_state"][at][None]
 
         def stop(module: nn.Module, inputs: Any) -> None:
-            found.append(inputs[0][0] if gathered else inputs[0][at])
+            found.append(inputs[0])
             raise _HeadReached
 
         options: dict[str, Any] = {"use_cache": past is not None} if self._keeps_cache else {}
@@ -153,15 +153,41 @@ class Network:
             self._call(ids, novel, attention_mask=mask, **options)
         if past is not None:
             past[:] = [(layer.keys, layer.values) for layer in cache.layers]  # type: ignore
-        return found[0].float()
+        if not self.stock and not self.model.training:  # Dropout differs from pass to pass.
+            self._require_same_alone(ids, mask, novel, found[0])
+        return (found[0][0] if gathered else found[0][at]).float()
+
+    @torch.no_grad()
+    def _require_same_alone(
+        self, ids: Tensor, mask: Tensor, novel: Tensor | None, states: Tensor
+    ) -> None:
+        """The batch's last long row must get the model's own scores for that row alone, with other
+        padding. That shows a hook which is written for one sentence, or acts on the logits."""
+        lengths = mask.sum(1).tolist()
+        length, row = max((n, row) for row, n in enumerate(lengths) if row or len(ids) == 1)
+        padding = (0, int(length == ids.shape[1] < self.max_tokens))
+        alone = nn.functional.pad(ids[row : row + 1, :length], padding, value=self.filler)
+        seen = nn.functional.pad(mask[row : row + 1, :length], padding)
+        own = None if novel is None else novel[torch.where(ids < 0)[0] == row]
+        with self._one_pass:
+            logits = self._call(alone, own, attention_mask=seen)["logits"][0, :length]
+        ours = self.head.real_logits(states[row, :length].float()).log_softmax(-1)
+        if not (ours - logits.float().log_softmax(-1)).abs().mean(-1).max() <= self.tolerance:
+            raise InputError(
+                "the model's scores cannot be reproduced exactly in a batch. A hook must treat "
+                "each sentence of a padded batch as it would that sentence alone, and leave the "
+                "logits as they are"
+            )
 
     def layer_states(self, ids: Tensor, mask: Tensor, at: Positions, novel: Tensor) -> Tensor:
         """[positions, layers, width]: the stock model's `hidden_states`, the embeddings first."""
+        if not self.stock:
+            self.states(ids, mask, at, novel)  # For its check.
         options = {"attention_mask": mask, "output_hidden_states": True}
         with self._one_pass, self.output_replaced(lambda states: states[..., :1]):
             layers = self._call(ids, novel, **options).get("hidden_states")
-        if not layers:
-            raise InputError("this model's code gives no hidden states.")
+        if not layers or len({layer.shape for layer in layers}) > 1 or layers[0].ndim != 3:
+            raise InputError("this model gives no one state for each token and layer.")
         return torch.stack([layer[at].float() for layer in layers], 1)
 
     def _call(self, ids: Tensor, novel: Tensor | None, **options: Any) -> Any:
@@ -191,3 +217,13 @@ class Network:
     def _set_training(self, training: bool) -> None:
         for module in self.model.modules():  # The model's `train` may fetch kernels from the hub.
             module.training = training
+
+
+def _max_tokens(model: Any, encoder: Encoder) -> int:
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    limits = [encoder.max_tokens, positions]
+    for name, module in model.named_modules():
+        padding = getattr(module, "padding_idx", None)
+        if name.endswith("position_embeddings") and padding is not None:
+            limits.append(module.num_embeddings - padding - 1)  # Positions start after it.
+    return int(min(limit for limit in limits if limit and limit > 0))

@@ -1,5 +1,6 @@
 """Holding a network against the stock model, before any number is taken from it."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -19,10 +20,6 @@ from wuglab.models.widened import in_float32
 _LEAST_TOLERANCE, _SHARE_OF_LOGITS = 2e-3, 3e-5
 # The mean error of a log-probability, in nats, past which half precision is refused.
 _MOST_HALF_ERROR = 0.25
-_HOOKS_THAT_WORK = (
-    "A hook must treat each sentence of a padded batch as it would that sentence alone, and leave "
-    "the logits as they are"
-)
 
 
 class UnfitDtype(InputError):
@@ -72,38 +69,35 @@ def _log_probabilities(network: Network) -> tuple[Tensor, Tensor]:
     probe = network.probe
     with_novel = (*probe[:2], ~0, *probe[3:])
     changed = (*probe[:-2], network.filler, *probe[-1:])
-    # Not in the first row, which is all that a hook written for one sentence would touch.
-    ids, mask = network.pad([changed, with_novel, probe + probe[1:4]])
+    ids, mask = network.pad([with_novel, changed, probe + probe[1:4]])
     rows, columns = torch.where(mask[:2].bool())
     novel = network.embedding.weight[[probe[2]]].float()
     states = network.states(ids, mask, (rows, columns), novel)
     found = network.head.real_logits(states) - network.head.logsumexp(states)[:, None]
-    return found[len(probe) :], found[: len(probe)]
+    return found[: len(probe)], found[len(probe) :]
 
 
 def _check_scores(network: Network, expected: Tensor) -> None:
     ours, changed = _log_probabilities(network)
-    if not network.stock and not torch.allclose(ours, _log_probabilities(network)[0]):
-        raise InputError("it gives one sentence other scores each time")
     filler, network.filler = network.filler, network.probe[3]
     with_other_filler, _ = _log_probabilities(network)
     network.filler = filler
     if not torch.allclose(ours, with_other_filler, atol=_LEAST_TOLERANCE, rtol=0):
         raise InputError("it reads a word's token as well as its vector, and a novel word has none")
     if not torch.allclose(ours, expected, atol=network.tolerance, rtol=1e-4):
-        reason = "its scores cannot be reproduced exactly with a novel word in place"
-        raise InputError(reason if network.stock else f"{reason}. {_HOOKS_THAT_WORK}")
+        raise InputError("its scores cannot be reproduced exactly with a novel word in place")
     if network.causal and not torch.allclose(changed[1], ours[1], atol=network.tolerance):
         raise InputError("it has a causal head, but its states depend on later words")
 
 
 def _check_precision(network: Network, expected: Tensor) -> None:
+    tolerance, network.tolerance = network.tolerance, math.inf  # Until it is known.
     ours, _ = _log_probabilities(network)
     likely = expected.topk(min(1000, expected.shape[1])).indices
     error = float((ours - expected).gather(1, likely).abs().mean())
     if not error <= _MOST_HALF_ERROR:
         raise UnfitDtype(f"rounding moves its log-probabilities by {error:.2f} nats a token")
-    network.tolerance = max(network.tolerance, _MOST_HALF_ERROR / 5, 10 * error)
+    network.tolerance = max(tolerance, _MOST_HALF_ERROR / 5, 10 * error)
 
 
 @contextmanager

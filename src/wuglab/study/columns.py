@@ -159,6 +159,9 @@ class OwnColumns:
         cells = [
             item.category if column == "category" else item.extra.get(column) for item in tests
         ]
+        is_learners = column.casefold() == (self._study.settings.learners or "").casefold()
+        if is_learners and {"", "NA"} & set(cells):  # A shared test row is scored for each learner.
+            return "learner"
         if EXPOSURE + column in exposures and set(cells) <= {"", "NA"}:
             return EXPOSURE + column
         return self.names.get(column, "learner" if column.casefold() == "learner" else column)

@@ -12,6 +12,8 @@ _BLANKS = re.compile(r"[_＿]{3,}|\[ ?mask ?\]|< ?mask ?/?>", re.IGNORECASE)
 _NAME = r"[^\s{}\\]+"
 _MARKS = re.compile(r"\{\{|\}\}|(___)|\{(" + _NAME + r")\}")
 _SPLIT_OFF = re.compile(r" (?=([.,;:!?]+|n't|'(?:s|re|ve|ll|d|m))(?:\s|$))")
+_ODD_GAP = re.compile(r"\s{2,}|[^\S ]| \Z")  # Any but one space between words.
+_IDLE_SPACES = re.compile(r"(^ +|\n *)| +")  # All but indentation.
 _LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
 
 # Control characters, soft hyphens, zero-width spaces and marks of direction.
@@ -48,21 +50,17 @@ def _visible(text: str) -> str:
 
 def as_written(text: str) -> str:
     """As `tidy`, for text that a model will read. It keeps line breaks with the spaces around
-    them, and tabs and ideographic spaces between words."""
-    if text.isascii() and text.isprintable():
-        return " ".join(text.split())
+    them, tabs, ideographic spaces, and whatever the text is indented by."""
     text = _LINE_BREAK.sub("\n", _visible(text))
 
     def kept(gap: re.Match[str]) -> str:
         spaces = re.sub(r"[^\n\t\u3000]", " ", gap[0])
-        at_end = gap.end() == len(text)
-        if "\n" in spaces:
-            return spaces[: spaces.rindex("\n") + 1] if at_end else spaces
-        if at_end and spacing.space_ends_a_sentence(text[: gap.start()]):
-            return " "
-        return "" if at_end or not gap.start() else spaces if spaces.strip(" ") else " "
+        if spaces.strip(" ") or not gap.start():
+            return spaces
+        is_stray = gap.end() == len(text) and not spacing.space_ends_a_sentence(text[: gap.start()])
+        return "" if is_stray else " "
 
-    return re.sub(r"\s+", kept, text) if text.strip() else ""
+    return _ODD_GAP.sub(kept, text) if text.strip() else ""
 
 
 def garbled(text: str) -> str:
@@ -75,8 +73,20 @@ def garbled(text: str) -> str:
     return "" if meant == text else f'"{text[:60]}" for "{meant[:60]}"'
 
 
-def normalise(sentence: str) -> str:
-    return _BLANKS.sub(BLANK, as_written(sentence).replace("｛", "{").replace("｝", "}"))
+def _with_one_markup(text: str) -> str:
+    return _BLANKS.sub(BLANK, as_written(text).replace("｛", "{").replace("｝", "}"))
+
+
+def normalise(sentence: str, context: str = "") -> str:
+    """What stands at a sentence's ends is stray, but for what sets it off from its context."""
+    text = _with_one_markup(sentence).rstrip()
+    if not context:
+        return text.lstrip()
+    return text if context.endswith("\n") else text.lstrip(" ")
+
+
+def normalise_context(context: str) -> str:
+    return _with_one_markup(context).lstrip(" ")
 
 
 def parse(sentence: str) -> Parsed:
@@ -120,7 +130,7 @@ def words_of(sentence: str) -> list[str]:
 
 def fingerprint(sentence: str) -> str:
     """Equal for sentences that differ only in case, spacing or the closing punctuation."""
-    return sentence.casefold().replace(" ", "").rstrip(".!?。")
+    return _IDLE_SPACES.sub(r"\1", sentence.casefold()).rstrip(".!?。")
 
 
 def split_off(sentence: str, english: bool) -> str:

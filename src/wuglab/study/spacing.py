@@ -11,7 +11,8 @@ _NEVER_SPACED = (
 )
 _UNSPACED = re.compile(f"[{_SPACED_BY_SENTENCE}{_NEVER_SPACED}]")
 _WRITING = re.compile(rf"[^\W\d_]|{_UNSPACED.pattern}")
-_WIDE_PUNCTUATION = "。、，！？：；」』）"
+_JOINED_TO_THE_NEXT = "。、，！？：；」』）(["
+_JOINED_TO_THE_LAST = re.compile(r"[)\]]|([.,]|n['’]t|['’](s|re|ve|ll|d|m))(\s|$)")
 
 
 def is_unspaced(text: str) -> bool:
@@ -27,7 +28,7 @@ def between(first: str, second: str) -> str:
     """A space, unless a writer would put none. Each novel word is given as a digit."""
     if not first or not second or first[-1].isspace() or second[0].isspace():
         return ""
-    if first[-1] in _WIDE_PUNCTUATION or re.match(r"[.,](\s|$)", second):
+    if first[-1] in _JOINED_TO_THE_NEXT or _JOINED_TO_THE_LAST.match(second):
         return ""
     # The letters nearest to the joint decide, unless one of the texts is wholly in another script.
     sides = [letters for letters in map(_WRITING.findall, (first[::-1], second)) if letters]

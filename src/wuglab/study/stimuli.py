@@ -11,7 +11,7 @@ from wuglab.errors import InputError, Place, Problem, any_fatal, note
 from wuglab.study.column_roles import unread_columns, with_ratings_apart
 from wuglab.study.columns import find_column
 from wuglab.study.design import Cells, Item, Kind
-from wuglab.study.markup import BLANK, normalise, slots_of
+from wuglab.study.markup import BLANK, normalise, normalise_context, slots_of
 from wuglab.study.rows import MASK_OR_WORD, usable
 from wuglab.study.settings import Settings
 from wuglab.study.tables.layout import Layout
@@ -55,15 +55,15 @@ def items_of(table: Table, settings: Settings, problems: list[Problem]) -> list[
     learners = _learners(table, settings.learners, splits, categories)
     if settings.context:
         name = find_column(settings.context, table.own, "context")
-        table = replace(table, own=table.own | {name: table.text(name)})
-    contexts = list(map(normalise, _named_column(table, settings.context, "context")))
+        table = replace(
+            table, own=table.own | {name: [text.lstrip(" ") for text in table.text(name)]}
+        )
+    contexts = list(map(normalise_context, _named_column(table, settings.context, "context")))
     probes = _named_column(table, settings.probe, "probe")
     items = []
     for row, place in enumerate(table.places):
         typed = plains[row] or goods[row]
-        # A line break that ends the row's text, or begins it, is a stray one.
-        texts = (normalise(text).rstrip() for text in (typed, bads[row]))
-        sentence, bad = (text if contexts[row] else text.lstrip() for text in texts)
+        sentence, bad = (normalise(text, contexts[row]) for text in (typed, bads[row]))
         unacceptable = splits[row] == "dev" and bool(bad) and not sentence
         if unacceptable:
             sentence, bad = bad, ""
@@ -82,7 +82,7 @@ def items_of(table: Table, settings: Settings, problems: list[Problem]) -> list[
             probe=probes[row],
             unacceptable=unacceptable,
         )
-        if plains[row] and goods[row] and plains[row] != goods[row]:
+        if plains[row] and goods[row] and plains[row].strip() != goods[row].strip():
             problems.append(Problem(place, "both sentence and good are filled. Keep one."))
         if item.names and not item.is_choice and _SPELLED_MASK.search(typed):
             problems.append(Problem(place, MASK_OR_WORD))

@@ -13,6 +13,7 @@ from wuglab.errors import InputError, Place, Problem
 from wuglab.study.markup import as_written, garbled, tidy
 from wuglab.study.tables.delimited import text_lines
 from wuglab.study.tables.layout import MAX_MB, Layout, Line, require_few_rows
+from wuglab.study.tables.values import MISSING
 
 FRAME = Path("the DataFrame")
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -31,7 +32,9 @@ class Table:
         return self.known.get(name, [""] * len(self.places))
 
     def text(self, name: str) -> list[str]:
-        return self.written.get(name, [""] * len(self.places))
+        """Any column as it was written. A cell with nothing or `NA` in it is tidy."""
+        cells = self.written.get(name, [""] * len(self.places))
+        return [MISSING if cell.strip() == MISSING else cell for cell in cells]
 
 
 def read_table(
