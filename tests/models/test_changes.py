@@ -3,6 +3,8 @@
 import copy
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
@@ -77,6 +79,9 @@ READABLE = {
         model.bert.encoder.layer[0].intermediate, "intermediate_act_fn", nn.Tanh()
     ),
     "a setting edited": lambda model, undo: setattr(model.bert.embeddings.LayerNorm, "eps", 0.1),
+    "one function for another": lambda model, undo: undo.enter_context(
+        mock.patch.object(nn.LayerNorm, "forward", nn.Identity.forward)
+    ),
     "a buffer edited": lambda model, undo: model.bert.embeddings.token_type_ids.fill_(1),
 }
 UNREADABLE = {
@@ -223,6 +228,24 @@ def test_a_change_within_a_run_is_refused(run, study, change):
 
     with pytest.raises(wuglab.InputError, match="changed or hooked while it was in use"):
         run(study, model=(model, tokenizer), analyses=Ablation(), **QUICK)
+
+
+def test_libraries_that_load_within_a_run_change_nothing(saved):
+    script = f"""if True:
+        import torch, wuglab
+        class Fitted(wuglab.Condition):
+            def words(self, cell):
+                weight = torch.ones(2, requires_grad=True)
+                torch.optim.Adam([weight]).step()
+                torch.compile(torch.nn.Linear(2, 2), backend="eager")(weight)
+                wuglab.Lab({saved("gpt2")!r})
+                return cell.words("trained")
+        lab = wuglab.Lab({saved("bert")!r})
+        lab.learn("the {{wug}} sleeps.", condition=Fitted(), seeds=1, steps=1)
+        assert lab.model.is_identified
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert not done.returncode, done.stderr
 
 
 def test_stored_words_are_refused_once_the_model_has_changed(run, study):

@@ -59,33 +59,33 @@ def fingerprint(model: nn.Module, with_weights: bool) -> Fingerprint:
     ]
     everywhere = (getattr(nn.modules.module, f"_global{name}").values() for name in _HOOKS)
     hooks = [hook for own in (*everywhere, *map(hooks_of, modules.values())) for hook in own]
-    callables = _callables(modules.values()) | settings.attention
-    code = set(filter(None, map(_function_of, callables.values())))
+    callables = [*_callables(modules.values()), *settings.attention.items()]
+    code = set(filter(None, (_function_of(value) for _, value in callables)))
     remote = {Path(own.__code__.co_filename).parent for own in code if _is_remote(own)}
     sources = sorted(files.file_hash(path) for folder in remote for path in folder.glob("*.py"))
-    is_stock = all(_is_remote(own) or (is_installed(own) and _home(own) != _MOCKS) for own in code)
+    patches = {own for own in code if not _is_known(own)}
     # Another library may have put its own functions in the place of the stock ones.
     borrowed = sorted({f"{_home(f)}.{f.__code__.co_qualname}" for f in code if _is_borrowed(f)})
+    # One stock function in the place of another, such as `relu` under the name `gelu`.
+    names = ((name, getattr(value, "__qualname__", name)) for name, value in callables)
+    renamed = {(name, own) for name, own in names if name != own and "__" not in name}
     weights = [(n, checksum(p)) for n, p in model.named_parameters()] if with_weights else []
     return Fingerprint(
         digest([build, sources, borrowed]),
-        is_stock and not hooks and not settings.opaque,
-        [weights, hooks, {place: id(own) for place, own in callables.items()}, settings.opaque],
+        not (patches or hooks or settings.opaque),
+        [weights, hooks, patches, renamed, settings.opaque],
     )
 
 
-def _callables(modules: Iterable[nn.Module]) -> dict[object, Any]:
+def _callables(modules: Iterable[nn.Module]) -> Iterator[tuple[str, Any]]:
     """All that a patch could replace: the modules' methods, the functions in their files, and
     torch's own."""
     classes = {kind for module in modules for kind in type(module).__mro__[:-1]}
     beside = set(filter(None, (sys.modules.get(kind.__module__) for kind in classes)))
-    owners: list[Any] = [*classes, *beside, torch, torch.Tensor, nn.functional]
-    return {
-        (id(owner), name): value
-        for owner in owners
-        for name, value in vars(owner).items()
-        if callable(value) or type(value) in (staticmethod, classmethod)
-    }
+    for owner in (*classes, *beside, torch, torch.Tensor, nn.functional):
+        for name, value in list(vars(owner).items()):
+            if callable(value) or type(value) is classmethod:
+                yield f"{owner.__qualname__}.{name}" if isinstance(owner, type) else name, value
 
 
 def _function_of(value: Any) -> Any:
@@ -111,6 +111,10 @@ def _is_remote(function: types.FunctionType) -> bool:
     return _home(function).startswith(_REMOTE)
 
 
+def _is_known(function: types.FunctionType) -> bool:
+    return _is_remote(function) or (is_installed(function) and _home(function) != _MOCKS)
+
+
 def _is_borrowed(function: types.FunctionType) -> bool:
     package = _home(function).partition(".")[0]
     is_expected = package in ("torch", "transformers") or package in sys.stdlib_module_names
@@ -124,7 +128,7 @@ class _Settings(PlainData):
         self._names = {id(module): name for name, module in modules.items()}
         self._configs: dict[int, str] = {}
         self.opaque: list[int] = []
-        self.attention: dict[object, Any] = {}
+        self.attention: dict[str, Any] = {}
 
     def of_module(self, module: nn.Module) -> list[Any]:
         found: list[Any] = [[name for name, own in module._parameters.items() if own is not None]]
@@ -148,5 +152,5 @@ class _Settings(PlainData):
             self._configs[id(value)] = digest(entries)
             attention = transformers.modeling_utils.ALL_ATTENTION_FUNCTIONS
             name = value._attn_implementation
-            self.attention[name] = attention.get(name)
+            self.attention[str(name)] = attention.get(name)
         return [self._configs[id(value)]]
