@@ -1,5 +1,8 @@
 """Problems with a user's input."""
 
+import inspect
+import traceback
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -102,3 +105,12 @@ def first_few(things: Sequence[str], most: int = 5) -> str:
 def first_line(error: BaseException) -> str:
     """Of another library's error."""
     return str(error).strip().partition("\n")[0][:200]
+
+
+def tell(notes: Iterable[str]) -> None:
+    """As warnings about the caller's own line, since Python shows each once for a line."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    level = next((n for n, name in enumerate(modules, 1) if not name.startswith("wuglab.")), 1)
+    for text in notes:
+        warnings.warn(text, stacklevel=level)

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from wuglab.conditions.base import Condition
-from wuglab.errors import InputError, describe, first_few, raise_fatal
+from wuglab.errors import InputError, describe, first_few, raise_fatal, tell
 from wuglab.experiment.extras import Extras
 from wuglab.experiment.plan import make_plan
-from wuglab.live import LiveWords, Sentences, as_frame, tell
+from wuglab.live import LiveWords
 from wuglab.models.devices import exact_arithmetic
 from wuglab.models.loading import LanguageModel, load_model
 from wuglab.models.spec import DEFAULT_MODEL, ModelSpec
@@ -22,6 +22,7 @@ from wuglab.scoring.slot_path import SlotStates
 from wuglab.study.design import Contrast
 from wuglab.study.loading import load_study
 from wuglab.study.markup import fault_in, normalise
+from wuglab.study.sentences import Sentences, as_frame
 from wuglab.study.settings import MODEL_SETTINGS, parse_settings
 from wuglab.words import OUTPUT_KEY, Words, as_rows, words_from_vectors
 

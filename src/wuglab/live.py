@@ -1,17 +1,14 @@
 """Novel words beside their model, ready for any sentence."""
 
-import sys
-import traceback
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from wuglab.errors import InputError, Problem, describe, raise_fatal, suggest
+from wuglab.errors import InputError, Problem, describe, raise_fatal, suggest, tell
 from wuglab.experiment.checks import check_prompt, check_sentences
 from wuglab.models.devices import exact_arithmetic
 from wuglab.models.loading import LanguageModel
@@ -27,57 +24,16 @@ from wuglab.study import markup
 from wuglab.study.design import Contrast, Item, OrdinaryText
 from wuglab.study.ordinary import shipped_text
 from wuglab.study.rows import sentence_faults
+from wuglab.study.sentences import Sentences, as_frame, has_column, texts_in
 from wuglab.study.settings import Settings, parse_settings
 from wuglab.study.stimuli import LAYOUT, items_of
-from wuglab.study.tables.reading import read_table, with_named_index
+from wuglab.study.tables.reading import read_table
+from wuglab.study.tables.values import without_missing
 from wuglab.words import OUTPUT, Line, Supplied, Words
 
-Sentences: TypeAlias = str | Iterable[str] | pd.DataFrame
 Method = TypeVar("Method", bound=Callable[..., Any])
 _ASKED = "\0"  # The name of the place that `predict` is asked about.
 _AS_LEARNED = "\0"  # The column of contexts that the words were learned or tested with.
-
-
-def _has_column(frame: pd.DataFrame, name: str) -> bool:
-    return any(str(column).strip().casefold() == name.casefold() for column in frame)
-
-
-def _texts(given: Sentences, column: str) -> list[str]:
-    """From a string, a list of them, or a column of a DataFrame."""
-    if isinstance(given, pd.DataFrame):
-        names = [name for name in given if str(name).strip().casefold() == column]
-        if not names:
-            raise InputError(f"the DataFrame has no column '{column}'. Add it.")
-        given = given[names[0]]
-    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
-    listed = list(given) if is_list else [given]
-    for odd in (text for text in listed if not isinstance(text, str)):
-        raise InputError(f"expected a {column}, a list of them or a DataFrame, not {odd!r:.60}.")
-    if not listed:
-        raise InputError(f"there is no {column}. Give at least one.")
-    return listed  # type: ignore[return-value]
-
-
-def as_frame(sentences: Sentences, split: str) -> pd.DataFrame:
-    """With a `split` column, unless it has one."""
-    if isinstance(sentences, pd.DataFrame):
-        frame = with_named_index(sentences)
-    else:
-        frame = pd.DataFrame({"sentence": _texts(sentences, "sentence")})
-    return frame if _has_column(frame, "split") else frame.assign(split=split)
-
-
-def _callers_level() -> int:
-    """Of the first frame outside wuglab. Python shows a warning once for each line it names."""
-    names = (
-        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1))
-    )
-    return next((n for n, name in enumerate(names, 1) if not name.startswith("wuglab.")), 1)
-
-
-def tell(notes: Iterable[str]) -> None:
-    for text in notes:
-        warnings.warn(text, stacklevel=_callers_level())
 
 
 def _on_current_model(method: Method) -> Method:
@@ -159,7 +115,7 @@ class LiveWords:
             {name: getattr(outcome, name).T.ravel().astype(float) for name in measures}
         )
         found.insert(0, "seed", np.tile(self.seeds, len(items)))
-        had_split = isinstance(sentences, pd.DataFrame) and _has_column(sentences, "split")
+        had_split = isinstance(sentences, pd.DataFrame) and has_column(sentences, "split")
         own = frame if had_split else frame.drop(columns="split")
         own = own.rename(columns={name: f"user_{name}" for name in found})
         rows = np.repeat([(item.where.row or 0) - 1 for item in items], len(self.seeds))
@@ -207,7 +163,7 @@ class LiveWords:
         A probe of several tokens is their mean. In an untied model `side` is `output` or `input`.
         """
         vocabulary = self.model.vocabulary
-        listed = [markup.tidy(probe) for probe in _texts(probes, "probe")]
+        listed = [markup.tidy(probe) for probe in texts_in(probes, "probe")]
         pieces = self.model.encoder.in_mid_sentence([probe or " " for probe in listed])
         for probe, ids in zip(listed, pieces, strict=True):
             if not probe or not ids or self.model.encoder.unknown in ids:
@@ -248,7 +204,7 @@ class LiveWords:
         return pd.DataFrame({"seed": self.seeds, "intrusion": self._intrusion(listed)})
 
     def _ordinary(self, sentences: Sentences) -> list[str]:
-        listed = [markup.as_written(text).strip() for text in _texts(sentences, "sentence")]
+        listed = [markup.as_written(text).strip() for text in texts_in(sentences, "sentence")]
         if not any(listed):
             raise InputError("the sentences are empty.")
         marks = {markup.BLANK, *(name.casefold() for name in self.names)}
@@ -298,10 +254,13 @@ class LiveWords:
     ) -> list[Item]:
         """The rows as test items, after the checks that a run makes."""
         problems = list(rules.problems_with(self.model.causal))
-        if context == _AS_LEARNED:
-            learned = self._context_column
-            context = learned if learned and _has_column(frame, learned) else None
         table = read_table(frame, LAYOUT, None, problems)
+        if context == _AS_LEARNED:
+            filled = {
+                name.casefold() for name, own in table.own.items() if any(without_missing(own))
+            }
+            learned = self._context_column
+            context = learned if learned and learned.casefold() in filled else None
         table.known["split"] = ["test"] * len(table.places)
         if len(table.places) < len(frame) or frame.empty:
             raise_fatal(problems)
@@ -314,10 +273,9 @@ class LiveWords:
         raise_fatal(problems)
         problems += check_sentences(items, rules, self.model)
         raise_fatal(problems)
-        builder = QueryBuilder(self.model.encoder, rules, self._contrast)
-        if contrast is None:
-            problems += check_prompt(builder, items, self.value.context, self.model)
-        raise_fatal(problems)
+        if contrast is None:  # `predict` reads only a part of each sentence.
+            builder = QueryBuilder(self.model.encoder, rules, self._contrast)
+            raise_fatal(check_prompt(builder, items, self.value.context, self.model))
         tell(describe(problem for problem in problems if "differ in length" not in problem.text))
         return items
 

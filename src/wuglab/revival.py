@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from tokenizers.models import WordPiece
 
-from wuglab.errors import InputError, first_few, suggest
+from wuglab.errors import InputError, first_few, suggest, tell
 from wuglab.lab import Lab
-from wuglab.live import LiveWords, tell
+from wuglab.live import LiveWords
 from wuglab.models import export, hashes, whereabouts
 from wuglab.models.export_tokenizer import Usage, attached, with_words
 from wuglab.models.loading import LanguageModel

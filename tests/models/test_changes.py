@@ -206,6 +206,15 @@ def test_so_is_one_that_acts_only_on_long_sentences(module, place):
         wuglab.Lab(model, tokenizer).words({}).score([long, long.replace("dog", "cow")])
 
 
+def test_so_is_one_that_knows_its_module_by_identity():
+    model, tokenizer = tiny.make("bert")
+    factors = {dense(model): 0.5}
+    dense(model).register_forward_hook(lambda module, _, out: out * factors.get(module, 1))
+    with pytest.raises(wuglab.InputError, match="a copy of its modules gives other scores"):
+        wuglab.Lab(model.train(), tokenizer)
+    assert all(module.training for module in model.modules())
+
+
 def test_an_unchanged_model_is_still_cached_after_the_caller_has_used_it(run, study):
     model, tokenizer = tiny.make("bert")
     lab = wuglab.Lab(model, tokenizer)

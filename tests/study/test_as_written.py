@@ -83,6 +83,7 @@ def test_contexts_and_line_breaks(run, merging, form):
     assert list(results.items.before) == list(rows.before)
     live = results.words(condition="untrained")
     np.testing.assert_allclose(live.score(rows).logprob, expected, atol=1e-3)
+    assert len(live.score(rows[:1].assign(before=""))) == 1
     assert live.score(rows, context=None).logprob[0] == pytest.approx(
         stock([], "the cat"), abs=1e-3
     )
@@ -139,7 +140,8 @@ def test_a_space_before_punctuation_gets_a_note(tiny_lab, sentence, is_noted):
     ],
 )
 def test_a_column_that_is_not_read_says_so(column, cure):
-    assert cure in notes(table(sentence=["the dog."], **{column: "the cat."}))
+    rows = table(split=["train", "test"], sentence=["a {wug}.", "my {wug}."], **{column: "a cat."})
+    assert cure in notes(rows)
 
 
 def test_a_column_that_a_setting_names_gets_no_note():

@@ -12,7 +12,7 @@ from wuglab.errors import InputError, first_line
 from wuglab.models.devices import out_of_memory
 from wuglab.models.encoder import Encoder
 from wuglab.models.network import Network
-from wuglab.models.view import fuse_activations
+from wuglab.models.view import frozen_view, fuse_activations
 from wuglab.models.widened import in_float32
 
 # Rounding grows with the logits. Pythia's are near 1,000, and there the stock model itself
@@ -57,6 +57,29 @@ def _verified(network: Network) -> Network:
     if half:
         _check_precision(network, expected)
     return network
+
+
+def require_true_copy(model: Any, probe: tuple[int, ...]) -> None:
+    """A hook or a patch that picks its module out by identity would pass over our copy of it."""
+    ids, view = torch.tensor([probe], device=model.device), frozen_view(model, model.device, None)
+    in_training = [module for module in model.modules() if module.training]
+    try:
+        for module in in_training:
+            module.training = False
+        original, copied = (_logits(own(input_ids=ids)) for own in (model, view))
+    finally:
+        for module in in_training:
+            module.training = True
+    if not torch.allclose(original.float(), copied.float(), rtol=1e-5, atol=1e-4):
+        raise InputError(
+            "a copy of its modules gives other scores. Register each hook on the module that it is "
+            "for, and do not test which module it was called with"
+        )
+
+
+def _logits(output: Any) -> Tensor:
+    """The caller's model may be set to give a tuple."""
+    return output[0] if isinstance(output, tuple) else output["logits"]
 
 
 def _last_state(network: Network) -> Tensor:

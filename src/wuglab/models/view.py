@@ -28,13 +28,14 @@ def require_plain_weights(model: Any) -> None:
         )
 
 
-def frozen_view(model: Any, device: torch.device, dtype: torch.dtype) -> Any:
-    """It computes in `dtype`. Weights are copied only to another device or a narrower dtype."""
+def frozen_view(model: Any, device: torch.device, dtype: torch.dtype | None) -> Any:
+    """It computes in `dtype`, or else as the model does. Weights are copied only to another device
+    or a narrower dtype."""
 
     def frozen(weight: Tensor) -> nn.Parameter:
         if dtype == torch.float32 and weight.dtype != torch.float64:
             return nn.Parameter(in_float32(weight.detach().to(device)), requires_grad=False)
-        return nn.Parameter(weight.detach().to(dtype).to(device), requires_grad=False)
+        return nn.Parameter(weight.detach().to(dtype=dtype).to(device), requires_grad=False)
 
     shared: dict[int, Any] = {id(buffer): buffer.to(device) for buffer in model.buffers()}
     shared |= {id(weight): frozen(weight) for weight in model.parameters()}

@@ -54,12 +54,13 @@ def unread_columns(table: Table, settings: Settings) -> Iterator[Problem]:
     named = (settings.context, settings.probe, settings.learners, settings.human)
     used = {name.casefold() for name in named if name}
     factors = {name.casefold() for name in (*settings.by, *settings.units)}
+    teaches = bool({split.casefold() for split in table.column("split")} - {"test"})
     for name, cells in table.own.items():
         key, where = name.casefold(), Place(table.places[0].file if table.places else None)
         if key in used or not any(without_missing(cells)):
             continue
         setting, effect = _SETTING_FOR.get(key.removesuffix("s"), ("", ""))
-        is_only_a_label = key in factors and setting != "learners"
+        is_only_a_label = not teaches if setting == "learners" else key in factors
         if setting and not getattr(settings, setting) and not is_only_a_label:
             text = f"the column '{name}' is only a label, so {effect}. To use it, set "
             yield note(f"{text}`{setting}: {name}`. If it is a label, rename it.", where)

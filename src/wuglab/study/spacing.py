@@ -30,6 +30,8 @@ def between(first: str, second: str) -> str:
         return ""
     if first[-1] in _JOINED_TO_THE_NEXT or _JOINED_TO_THE_LAST.match(second):
         return ""
+    if first.isascii() and second.isascii():
+        return " "
     # The letters nearest to the joint decide, unless one of the texts is wholly in another script.
     sides = [letters for letters in map(_WRITING.findall, (first[::-1], second)) if letters]
     meet = any(is_unspaced(letters[0]) for letters in sides)
