@@ -104,7 +104,7 @@ CHANGES = READABLE | UNREADABLE
 
 
 @pytest.fixture(autouse=True)
-def own_cache(monkeypatch, tmp_path):
+def empty_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("WUGLAB_CACHE", str(tmp_path / "cache"))
 
 
