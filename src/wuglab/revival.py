@@ -20,8 +20,9 @@ from wuglab.models.source import stock_pair
 from wuglab.models.spec import ModelSpec
 from wuglab.results.stored import Results
 from wuglab.scoring.rules import Rules
-from wuglab.study import markup
+from wuglab.study import markup, spacing
 from wuglab.study.design import Contrast, OrdinaryText
+from wuglab.study.tables.values import without_missing
 from wuglab.words import OUTPUT_KEY, Line, words_from_vectors
 
 _CHECKED_SENTENCES = 300
@@ -59,6 +60,7 @@ class Revival:
     def _find_contrast(self, name: str | None) -> dict[str, Any]:
         records = {own["name"]: own for own in self._results.manifest["contrasts"]}
         name = name or (next(iter(records)) if len(records) == 1 else "")
+        name = next((own for own in records if own.casefold() == name.casefold()), name)
         if name not in records:
             raise InputError(f"name the contrast whose words you want. {suggest(name, records)}")
         return records[name]
@@ -224,17 +226,28 @@ class Revival:
             raise InputError("each novel word needs a spelling of its own that is not yet a token.")
         return spelled
 
+    def _rows_as_read(self) -> Iterator[tuple[str, tuple[str, str]]]:
+        """The category, context and sentence of the first exposures and tests."""
+        if self._results.has("exposures"):
+            for row in self._own_rows("exposures")[:_CHECKED_SENTENCES].itertuples():
+                yield row.category, (row.context, row.sentence)
+        else:  # Format 1.
+            yield from ((category, ("", text)) for category, text in self._record["exposures"])
+        tests = self._own_rows("item_summary").drop_duplicates("item")[:_CHECKED_SENTENCES]
+        typed = (self._settings.get("context") or "").casefold()
+        columns = [c for c in tests if typed and c.casefold() in (typed, f"user_{typed}")]
+        for row in tests.to_dict("records"):
+            context = without_missing([str(row[columns[-1]])])[0] if columns else ""
+            for sentence in filter(None, (row["sentence"], row["bad"])):
+                yield row["category"], (markup.normalise_context(context), sentence)
+
     def _usages(self, spelled: Mapping[str, str]) -> Iterator[Usage]:
         """The study's own sentences, which the exported tokenizer must read as the run did."""
-        tests = self._own_rows("item_summary").drop_duplicates("item")[:_CHECKED_SENTENCES]
-        lines = [
-            (c, s)
-            for column in ("sentence", "bad")
-            for c, s in tests[["category", column]].to_numpy()
-        ]
-        for category, sentence in [*self._record["exposures"][:_CHECKED_SENTENCES], *lines]:
-            rules = self._rules
-            text = markup.detokenize(sentence) if rules.detokenize else sentence
+        for category, texts in self._rows_as_read():
+            context, sentence = (
+                markup.detokenize(own) if self._rules.detokenize else own for own in texts
+            )
+            text = context + spacing.between(context, sentence) + sentence
             pieces, slots = markup.parse(text)
             known = {*(word.casefold() for word in spelled), markup.BLANK}
             if (

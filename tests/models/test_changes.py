@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
+import accelerate
 import compare
 import numpy as np
 import pandas as pd
@@ -213,6 +214,23 @@ def test_so_is_one_that_knows_its_module_by_identity():
     with pytest.raises(wuglab.InputError, match="a copy of its modules gives other scores"):
         wuglab.Lab(model.train(), tokenizer)
     assert all(module.training for module in model.modules())
+
+
+def test_the_trainers_mixed_precision_is_no_hook():
+    model, tokenizer = tiny.make("bert")
+    lab = wuglab.Lab(model, tokenizer)
+    words = lab.learn(ROWS, seeds=1, steps=5)
+    expected = words.score(TESTS)
+    try:
+        accelerate.Accelerator(mixed_precision="bf16", cpu=True).prepare(model)
+    finally:
+        accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
+    assert "forward" in vars(model)
+    pd.testing.assert_frame_equal(words.score(TESTS), expected, atol=1e-5)
+    assert lab.model.is_identified
+    dense(model).register_forward_hook(lambda module, _, out: setattr(module, "saved", out))
+    pd.testing.assert_frame_equal(words.score(TESTS), expected, atol=1e-4)
+    assert not hasattr(dense(model), "saved")
 
 
 def test_an_unchanged_model_is_still_cached_after_the_caller_has_used_it(run, study):

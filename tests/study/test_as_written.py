@@ -1,5 +1,6 @@
 """Text reaches the model as it was written, and what the user gave is used or refused."""
 
+import itertools
 import warnings
 from pathlib import Path
 
@@ -10,11 +11,15 @@ import pytest
 import tiny
 import torch
 import transformers as tf
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 import wuglab
 from wuglab.errors import describe
+from wuglab.scoring.builder import QueryBuilder
+from wuglab.scoring.rules import Rules
+from wuglab.study.design import Contrast
 from wuglab.study.loading import load_study
+from wuglab.words import Line
 
 BARE = {"seeds": None, "steps": None}  # For a study with nothing to learn.
 
@@ -107,6 +112,40 @@ def test_indentation_is_read_on_either_side_of_the_joint(merging):
     found = lab.words({}).score(rows, context="before")
     np.testing.assert_allclose(found.logprob, expected, atol=1e-3)
     assert "duplicate" not in notes(rows, context="before")
+
+
+@pytest.mark.parametrize("family", ["gpt2", "roberta"])
+def test_no_space_is_lost_around_an_indented_line(family):
+    model, tokenizer = tiny.make(family)
+    if family == "roberta":  # As the real one, which trims spaces from its offsets.
+        trimming = processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
+        tokenizer.backend_tokenizer.post_processor = trimming
+    encoder, dog = wuglab.Lab(model, tokenizer).model.encoder, tokenizer.encode(" dog")
+    builder = QueryBuilder(encoder, Rules("sentence"), Contrast("", (), {}, ("wug",)))
+    for spaces, sentence in itertools.product(range(1, 5), ["the cat", "{wug} sees"]):
+        context = "  a cow\n  sees\n" + " " * spaces
+        rows = table(before=[context], sentence=sentence)
+        (item,) = load_study(rows, {"context": "before"}).items
+        (ids, _), _ = builder.in_context(item, Line(item.sentence))
+        read = tokenizer.decode(
+            [dog[family == "roberta"] if i < 0 else i for i in ids], skip_special_tokens=True
+        )
+        assert read == context + sentence.replace("{wug}", "dog")
+
+
+def test_the_report_shows_the_layout(tiny_lab):
+    rows = table(before=["a list:\n  ", "a list:"], sentence="the\tdog")
+    results = wuglab.run(rows, model=tiny_lab("gpt2")[0], context="before", quiet=True)
+    page = (results.path / "report.html").read_text("utf-8")
+    assert "a list:↵␣␣<" in page and "the⇥dog" in page
+
+
+def test_an_export_that_would_misread_a_context_is_refused(run, saved):
+    rows = table(
+        split=["train", "test"], before=["", "a list:\n"], sentence=["a {wug}.", "{wug} is."]
+    )
+    with pytest.raises(wuglab.InputError, match='would not read "a list:\nwug is."'):
+        run(rows, model=saved("gpt2"), context="before", analogy=False).export()
 
 
 def test_a_line_break_makes_another_study_but_hides_no_leak():

@@ -10,6 +10,7 @@ import pandas as pd
 
 from wuglab.analyses.base import Analysis, Tables
 from wuglab.report.sections import Section
+from wuglab.study.markup import with_layout_shown
 
 if TYPE_CHECKING:
     from wuglab.experiment.cell import Cell
@@ -163,4 +164,6 @@ def _explorer_data(results: "Results") -> dict[str, Any]:
 
 
 def _as_text(value: object) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return (
+        str(value).removesuffix(".0") if isinstance(value, float) else with_layout_shown(str(value))
+    )

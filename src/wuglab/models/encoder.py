@@ -30,7 +30,9 @@ class _Span(NamedTuple):
     end: int
 
     def holds(self, start: int, end: int) -> bool:
-        return self.space <= start < self.end and end <= self.end
+        # RoBERTa trims the offsets of a token of spaces to nothing, at that token's end.
+        is_earlier_space = start == end == self.space < self.start
+        return self.space <= start < self.end and end <= self.end and not is_earlier_space
 
     def touches(self, start: int, end: int) -> bool:
         return start < self.end and end > self.start

@@ -50,6 +50,17 @@ def hooks_of(module: nn.Module) -> Iterator[Any]:
             yield hook
 
 
+def attributes_of(module: nn.Module) -> dict[str, Any]:
+    """Without the mixed precision that `accelerate`, and so the `Trainer`, wraps a model in."""
+    found = dict(vars(module))
+    wrapper = _function_of(found.get("forward")) if "_original_forward" in found else None
+    if wrapper and _home(wrapper).startswith("accelerate."):
+        found["forward"] = found.pop("_original_forward")
+        if found["forward"] == types.MethodType(type(module).forward, module):
+            del found["forward"]
+    return found
+
+
 def fingerprint(model: nn.Module, with_weights: bool) -> Fingerprint:
     modules = dict(model.named_modules(remove_duplicate=False))
     settings = _Settings(modules)
@@ -132,7 +143,7 @@ class _Settings(PlainData):
 
     def of_module(self, module: nn.Module) -> list[Any]:
         found: list[Any] = [[name for name, own in module._parameters.items() if own is not None]]
-        for name, value in (vars(module) | module._buffers).items():
+        for name, value in (attributes_of(module) | module._buffers).items():
             if name not in _IDLE:
                 try:
                     found.append((name, self.of(value)))

@@ -88,7 +88,10 @@ def stock_pair(
         stock.require_language_model(spec.name, loaded.config, type(loaded).__name__)
         beside = replace(spec, name=str(loaded.name_or_path))
     else:
-        raise InputError("model= takes a name, a folder, a Lab or a model loaded by transformers.")
+        raise InputError(
+            "model= takes a name, a folder, a Lab or a model loaded by transformers. If yours is "
+            "compiled or wrapped, pass the model inside it."
+        )
     if isinstance(tokenizer, str | os.PathLike):
         return loaded, stock.load_tokenizer(replace(spec, name=os.fspath(tokenizer), revision=None))
     if tokenizer is not None:

@@ -62,19 +62,16 @@ def _verified(network: Network) -> Network:
 def require_true_copy(model: Any, probe: tuple[int, ...]) -> None:
     """A hook or a patch that picks its module out by identity would pass over our copy of it."""
     ids, view = torch.tensor([probe], device=model.device), frozen_view(model, model.device, None)
-    in_training = [module for module in model.modules() if module.training]
+    before = {module: dict(vars(module)) for module in model.modules()}
     try:
-        for module in in_training:
+        for module in before:
             module.training = False
         original, copied = (_logits(own(input_ids=ids)) for own in (model, view))
-    finally:
-        for module in in_training:
-            module.training = True
+    finally:  # Also takes away whatever a hook has recorded on its module.
+        for module, attributes in before.items():
+            module.__dict__ = attributes
     if not torch.allclose(original.float(), copied.float(), rtol=1e-5, atol=1e-4):
-        raise InputError(
-            "a copy of its modules gives other scores. Register each hook on the module that it is "
-            "for, and do not test which module it was called with"
-        )
+        raise InputError("a copy of its modules gives other scores")
 
 
 def _logits(output: Any) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from wuglab.errors import InputError, first_line
-from wuglab.models.fingerprint import hooks_of
+from wuglab.models.fingerprint import attributes_of, hooks_of
 from wuglab.models.widened import in_float32
 
 _FLOATS = (torch.float64, torch.float32, torch.bfloat16, torch.float16)
@@ -53,6 +53,8 @@ def frozen_view(model: Any, device: torch.device, dtype: torch.dtype | None) -> 
         ) from None
     view.config.return_dict = True
     for module in view.modules():
+        if dtype:
+            module.__dict__ = attributes_of(module)
         module.training = False  # `eval` may fetch kernels from the hub.
     return view
 

@@ -20,7 +20,7 @@ from wuglab.report.sections import Grid
 from wuglab.report.terminal import main_grids
 from wuglab.results.format_1 import shareable
 from wuglab.results.stored import Results
-from wuglab.study.markup import parse
+from wuglab.study.markup import parse, with_layout_shown
 
 _NOTES = 200
 _COLUMNS_ON_A4 = 7
@@ -90,6 +90,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters |= {
+        "layout": with_layout_shown,
         "direction": direction,
         "address": _address,
         "csv": _csv,

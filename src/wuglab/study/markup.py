@@ -77,16 +77,23 @@ def _with_one_markup(text: str) -> str:
     return _BLANKS.sub(BLANK, as_written(text).replace("｛", "{").replace("｝", "}"))
 
 
+def without_stray_start(text: str) -> str:
+    """The first of several lines may be indented like the others."""
+    return text if "\n" in text.strip() else text.lstrip(" ")
+
+
 def normalise(sentence: str, context: str = "") -> str:
     """What stands at a sentence's ends is stray, but for what sets it off from its context."""
     text = _with_one_markup(sentence).rstrip()
-    if not context:
-        return text.lstrip()
-    return text if context.endswith("\n") else text.lstrip(" ")
+    if context.endswith("\n"):
+        return text
+    if context:
+        return text.lstrip(" ")
+    return re.sub(r"\A\s*\n", "", text) if "\n" in text.strip() else text.lstrip()
 
 
 def normalise_context(context: str) -> str:
-    return _with_one_markup(context).lstrip(" ")
+    return without_stray_start(_with_one_markup(context))
 
 
 def parse(sentence: str) -> Parsed:
@@ -146,3 +153,9 @@ def detokenize(sentence: str) -> str:
     Other sentences are left alone: French rightly has a space before `?` and `!`.
     """
     return _SPLIT_OFF.sub("", sentence) if sentence.endswith(" .") else sentence
+
+
+def with_layout_shown(text: str) -> str:
+    """With a mark for each line break, tab and space of an indentation, which a page would hide."""
+    indented = re.sub(r"(?m)^ +", lambda spaces: "␣" * len(spaces[0]), text)
+    return indented.replace("\n", "↵").replace("\t", "⇥")

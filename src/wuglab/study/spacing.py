@@ -11,7 +11,7 @@ _NEVER_SPACED = (
 )
 _UNSPACED = re.compile(f"[{_SPACED_BY_SENTENCE}{_NEVER_SPACED}]")
 _WRITING = re.compile(rf"[^\W\d_]|{_UNSPACED.pattern}")
-_JOINED_TO_THE_NEXT = "。、，！？：；」』）(["
+_JOINED_TO_THE_NEXT = re.compile(r"([。、，！？：；」』）(\[„]|(^|\s)[“‘])\Z")
 _JOINED_TO_THE_LAST = re.compile(r"[)\]]|([.,]|n['’]t|['’](s|re|ve|ll|d|m))(\s|$)")
 
 
@@ -28,7 +28,7 @@ def between(first: str, second: str) -> str:
     """A space, unless a writer would put none. Each novel word is given as a digit."""
     if not first or not second or first[-1].isspace() or second[0].isspace():
         return ""
-    if first[-1] in _JOINED_TO_THE_NEXT or _JOINED_TO_THE_LAST.match(second):
+    if _JOINED_TO_THE_NEXT.search(first[-2:]) or _JOINED_TO_THE_LAST.match(second):
         return ""
     if first.isascii() and second.isascii():
         return " "

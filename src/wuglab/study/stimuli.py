@@ -11,7 +11,7 @@ from wuglab.errors import InputError, Place, Problem, any_fatal, note
 from wuglab.study.column_roles import unread_columns, with_ratings_apart
 from wuglab.study.columns import find_column
 from wuglab.study.design import Cells, Item, Kind
-from wuglab.study.markup import BLANK, normalise, normalise_context, slots_of
+from wuglab.study.markup import BLANK, normalise, normalise_context, slots_of, without_stray_start
 from wuglab.study.rows import MASK_OR_WORD, usable
 from wuglab.study.settings import Settings
 from wuglab.study.tables.layout import Layout
@@ -56,7 +56,7 @@ def items_of(table: Table, settings: Settings, problems: list[Problem]) -> list[
     if settings.context:
         name = find_column(settings.context, table.own, "context")
         table = replace(
-            table, own=table.own | {name: [text.lstrip(" ") for text in table.text(name)]}
+            table, own=table.own | {name: list(map(without_stray_start, table.text(name)))}
         )
     contexts = list(map(normalise_context, _named_column(table, settings.context, "context")))
     probes = _named_column(table, settings.probe, "probe")
