@@ -10,7 +10,8 @@ from wuglab.study.spacing import is_unspaced
 from wuglab.study.tables.reading import Table
 from wuglab.study.tables.values import without_missing
 
-_RATING = re.compile(r"[\d.,%+-]+|[A-Za-z]+|\?")
+_NUMERIC = re.compile(r"[\d.,%+-]+")
+_RATING = re.compile(rf"{_NUMERIC.pattern}|[A-Za-z]+|\?")
 _FLAGS = ("true", "false", "yes", "no", "t", "f", "y", "n", "x", "?")
 _SETTING_FOR = {
     "context": ("context", "the model does not read it"),
@@ -42,7 +43,7 @@ def with_ratings_apart(table: Table, problems: list[Problem]) -> Table:
 
 
 def _kind_of_cell(cell: str) -> str:
-    if re.fullmatch(r"[\d.,%+-]+", cell):
+    if _NUMERIC.fullmatch(cell):
         return "number"
     if cell.casefold() in _FLAGS:
         return "flag"

@@ -105,11 +105,12 @@ class OwnColumns:
         ratings are averaged."""
         columns = {}
         for name in self._of_exposures:
-            cells = [_listed(group, name) for group in groups]
-            columns[EXPOSURE + name] = _typed_column(cells, self._listed_numbers[name])
             ratings = self._numbers[name] if self._is_rating(name) else None
             if ratings and self._listed_numbers[name] is None:
                 columns[EXPOSURE + name] = pd.Series([_mean(g, name, ratings) for g in groups])
+            else:
+                cells = [_listed(group, name) for group in groups]
+                columns[EXPOSURE + name] = _typed_column(cells, self._listed_numbers[name])
         return pd.DataFrame(columns, index=range(len(groups)))
 
     def _is_rating(self, name: str) -> bool:

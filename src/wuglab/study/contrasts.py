@@ -171,8 +171,7 @@ def _contrast(name: str, categories: Categories, rows: list[Item], learner: str 
     word_of = _own_words(categories, exposures)
     named = {name for item in exposures for name in item.names}
     others = sorted(named - {word.casefold() for word in word_of.values()})
-    words = (*word_of.values(), *others)
-    return Contrast(name, categories, word_of, words, tuple(rows), learner)
+    return Contrast(name, categories, word_of, (*word_of.values(), *others), tuple(rows), learner)
 
 
 def _own_words(categories: Categories, exposures: Sequence[Item]) -> dict[str, str]:

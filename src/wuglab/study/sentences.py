@@ -1,6 +1,6 @@
 """Sentences as Python callers give them: a string, a list or a DataFrame."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeAlias
 
 import pandas as pd
@@ -12,13 +12,17 @@ Sentences: TypeAlias = str | Iterable[str] | pd.DataFrame
 
 
 def has_column(frame: pd.DataFrame, name: str) -> bool:
-    return any(str(column).strip().casefold() == name.casefold() for column in frame)
+    return bool(_columns_called(frame, name))
+
+
+def _columns_called(frame: pd.DataFrame, name: str) -> list[Hashable]:
+    return [column for column in frame if str(column).strip().casefold() == name.casefold()]
 
 
 def texts_in(given: Sentences, column: str) -> list[str]:
     """From a string, a list of them, or a column of a DataFrame."""
     if isinstance(given, pd.DataFrame):
-        names = [name for name in given if str(name).strip().casefold() == column]
+        names = _columns_called(given, column)
         if not names:
             raise InputError(f"the DataFrame has no column '{column}'. Add it.")
         given = given[names[0]]

@@ -25,15 +25,16 @@ class Table:
     known: dict[str, list[str]]  # The layout's columns, by their lower-case names.
     own: dict[str, list[str]]  # The user's columns, by their names as typed.
     cut: dict[tuple[int, str], str]  # What follows a row's cell after a comma and a space.
-    written: dict[str, list[str]]  # Every column as a model would read it, with its line breaks.
+    written: dict[str, list[str]]  # Every column untidied, with its line breaks.
 
     def column(self, name: str) -> list[str]:
         """One of the layout's columns, which is empty if the table lacks it."""
         return self.known.get(name, [""] * len(self.places))
 
     def text(self, name: str) -> list[str]:
-        """Any column as it was written. A cell with nothing or `NA` in it is tidy."""
-        cells = self.written.get(name, [""] * len(self.places))
+        """Any column as a model will read it. A cell with nothing or `NA` in it is tidy."""
+        typed = self.written.get(name, [""] * len(self.places))
+        cells = [from_cell(as_written(cell)) for cell in typed]
         return [MISSING if cell.strip() == MISSING else cell for cell in cells]
 
 
@@ -99,7 +100,7 @@ def _table(path: Path, lines: list[Line], layout: Layout, problems: list[Problem
         cut |= {(len(rows), names[n]): cells[n + 1] for n in line.cut if n < len(names)}
         places.append(place)
         rows.append(cells + [""] * (len(header) - len(cells)))
-        texts.append([from_cell(as_written(cell)) for cell in line.cells] + [""] * len(header))
+        texts.append([*line.cells, *[""] * len(header)])
     known, own, written = {}, {}, {}
     for n, (typed, name) in enumerate(zip(header, names, strict=True)):
         column = [row[n] for row in rows]

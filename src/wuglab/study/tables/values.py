@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from wuglab.csvs import NUMBER
 
@@ -26,13 +26,12 @@ def numbers_in(cells: Sequence[str]) -> dict[str, Number] | None:
     every such cell could be a whole number, as `1,234` could.
     """
     filled = set(without_missing(cells)) - {""}
-    with_comma = [cell for cell in filled if "," in cell]
-    if with_comma and all(map(_THOUSANDS.fullmatch, with_comma)):
+    if _has_unclear_commas(filled):
         return None
     numbers: dict[str, Number] = {}
     for cell in filled:
         text = cell.replace(",", ".").replace("−", "-")
-        if not _NUMBER.fullmatch(text) or (with_comma and "." in cell):
+        if not _NUMBER.fullmatch(text):
             return None
         whole = text.lstrip("-").isdecimal()
         if not math.isfinite(float(text)) or (whole and abs(float(text)) >= _EXACT_DIGITS):
@@ -52,15 +51,22 @@ def ratings_in(cells: Sequence[str]) -> dict[str, Number] | None:
     if len({cell.endswith("%") for cell in filled}) > 1:
         return None
     texts = {cell: cell.removesuffix("%").strip().replace("−", "-") for cell in filled}
-    with_comma = [text for text in texts.values() if "," in text]
-    if with_comma and all(map(_THOUSANDS.fullmatch, with_comma)):
+    if _has_unclear_commas(texts.values()):
         return None
     numbers: dict[str, Number] = {}
     for cell, text in texts.items():
         spelled = text.replace(",", ".")
-        if not NUMBER.fullmatch(spelled) or (with_comma and "." in text):
+        if not NUMBER.fullmatch(spelled):
             return None
         numbers[cell] = float(spelled) + 0.0
     if not numbers or not all(map(math.isfinite, numbers.values())):
         return None
     return numbers_in(cells) or numbers
+
+
+def _has_unclear_commas(cells: Collection[str]) -> bool:
+    """Whether a comma may not be the decimal mark: all could mark thousands, or points occur."""
+    with_comma = [cell for cell in cells if "," in cell]
+    if not with_comma:
+        return False
+    return all(map(_THOUSANDS.fullmatch, with_comma)) or any("." in cell for cell in cells)
