@@ -316,3 +316,9 @@ def test_one_mistake_in_many_rows_is_one_line():
     (line,) = said(rows)
     assert "rows 11, 12, 13 and 197 more (200 in all): no blank" in line
     assert "look English" not in str(said(rows, fatal=False))
+
+
+@pytest.mark.parametrize("minus", ["-", "−"])
+def test_either_minus_leaves_a_thousands_comma_as_text(minus):
+    assert numbers_in([f"{minus}1,234", "5"]) is None
+    assert numbers_in([f"{minus}1,25"]) == {f"{minus}1,25": -1.25}

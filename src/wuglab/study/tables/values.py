@@ -26,7 +26,7 @@ def numbers_in(cells: Sequence[str]) -> dict[str, Number] | None:
     every such cell could be a whole number, as `1,234` could.
     """
     filled = set(without_missing(cells)) - {""}
-    if _has_unclear_commas(filled):
+    if _has_unclear_commas([cell.replace("−", "-") for cell in filled]):
         return None
     numbers: dict[str, Number] = {}
     for cell in filled:
