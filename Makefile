@@ -3,7 +3,7 @@ BIN := .venv/bin
 DATA ?= ../shared/data
 WORK ?= results/measurements
 
-.PHONY: demo test lint install wheel-check measurements benchmarks figures lock
+.PHONY: demo test quick lint install wheel-check measurements benchmarks figures lock
 
 demo: install
 	$(BIN)/wuglab run
@@ -11,10 +11,15 @@ demo: install
 test: install
 	$(BIN)/pytest
 
+# One thread for each of two processes is quickest on tiny models.
+quick: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m "not real and not slow"
+
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 install: .venv/installed
 

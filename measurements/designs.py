@@ -7,7 +7,7 @@ from runs import Runs
 
 import wuglab
 from wuglab.analyses.agreement import WITHIN
-from wuglab.report.numbers import interval, number
+from wuglab.contract.numbers import interval, number
 
 
 def tables(runs: Runs) -> Iterator[tuple[str, str]]:

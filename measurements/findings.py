@@ -7,7 +7,7 @@ from runs import BERT, GPT2, MASKED, PYTHIA, SMOL, Runs
 
 import wuglab
 from wuglab.analyses.accounts import ACCOUNTS
-from wuglab.report.numbers import number, whole_percent
+from wuglab.contract.numbers import number, whole_percent
 
 CONDITIONS = ("trained", "analogy", "region")
 TWO = ["adj-verb", "noun-verb"]  # For the causal runs that would take longest.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import wuglab
-from wuglab.report.numbers import interval, number
+from wuglab.contract.numbers import interval, number
 
 ROOT = Path(__file__).resolve().parents[1]
 

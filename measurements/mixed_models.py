@@ -9,7 +9,7 @@ from layout import table
 from runs import Runs
 
 import wuglab
-from wuglab.report.numbers import number
+from wuglab.contract.numbers import number
 
 _SCRIPT = """
 suppressMessages(library(lmerTest)); arguments <- commandArgs(TRUE)

@@ -16,8 +16,8 @@ import pandas as pd
 from layout import ROOT, table, write
 
 from wuglab import files
+from wuglab.contract.numbers import number
 from wuglab.process import usable_cores
-from wuglab.report.numbers import number
 
 sys.path.append(str(ROOT / "tests"))
 STUDIES = {False: 200, True: 100}  # Of each kind, without an effect and with one.

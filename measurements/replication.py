@@ -6,8 +6,8 @@ from layout import accuracies, mean_accuracy, reliable, table, with_interval
 from runs import BERT, MASKED, Runs
 
 import wuglab
-from wuglab.report.numbers import number, percent, whole_percent
-from wuglab.report.paper import TABLE_1
+from wuglab.contract.numbers import number, percent, whole_percent
+from wuglab.contract.paper import TABLE_1
 
 
 def tables(runs: Runs) -> Iterator[tuple[str, str]]:

@@ -13,9 +13,9 @@ from pathlib import Path
 import torch
 import transformers.models.bert.modeling_bert  # noqa: F401
 
+import wuglab.api.lab
 import wuglab.experiment.execution
 import wuglab.experiment.record
-import wuglab.lab
 import wuglab.report.publish
 from wuglab import files
 

@@ -38,12 +38,13 @@ def test_the_python_page():
     results = examples("docs/python.md")["results"]
     assert "partway" in set(results.summary.condition)
     assert (results.distance.distance > 0).all()
+    assert list(results.distance_claims.outcome) == ["margin"]
 
 
 @pytest.mark.real
 def test_the_tutorial(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    shown = str(nbclient.execute(nbformat.read(ROOT / "docs" / "tutorial.ipynb", 4)).cells[9:])
+    shown = str(nbclient.execute(nbformat.read(ROOT / "docs" / "tutorial.ipynb", 4)).cells[11:])
     for expected in ('<bdi dir="ltr">partway', "<td>milk</td>", "image/png", "blick ["):
         assert expected in shown
 

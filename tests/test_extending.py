@@ -55,6 +55,7 @@ def own(source=OWN, **settings):
     return {"conditions": [names["Halfway"](**settings)], "analyses": [names["Norms"]()]}
 
 
+@pytest.mark.slow
 def test_they_appear_everywhere_and_the_folder_needs_no_code(three, saved):
     results = wuglab.run(three, model=saved("bert"), output="out", **own(), **QUICK)
     start, half, end = (
@@ -96,6 +97,7 @@ def test_a_dict_of_vectors_is_a_condition(run, study, saved):
     assert run(study, conditions=[vectors, {"mine": vectors}], **options).path != results.path
 
 
+@pytest.mark.slow
 def test_an_analysis_needs_only_its_table(study, saved):
     class Seeds(wuglab.Analysis):
         """We listed the seeds."""
@@ -146,6 +148,7 @@ def test_a_study_file_runs_no_code(run, study):
         run(study)
 
 
+@pytest.mark.slow
 def test_every_figure_draws_on_the_callers_axes_under_their_settings(run, three, saved):
     results = run(three, model=saved("bert"), layers=True, exposure_sets=4)
     assert {"accuracy", "plane", "movement", "learning", "layers", "abstraction"} <= set(

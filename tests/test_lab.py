@@ -17,6 +17,7 @@ EXPOSURES = ["the {wug} sees it.", "they {pilk} a cow."]
 FAMILIES = ["bert", "roberta", "bert-untied", "gpt2", "gpt_neox", "gemma2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_scores_predictions_and_states_are_a_stock_models(tiny_lab, family):
     lab, model, tokenizer = tiny_lab(family)
@@ -55,10 +56,11 @@ def test_the_users_own_vectors(tiny_lab):
     assert list(boosted.word) == ["{wug}"]
 
 
+@pytest.mark.slow
 def test_it_loads_once_and_writes_no_file(saved, monkeypatch, tmp_path):
     monkeypatch.setenv("WUGLAB_CACHE", str(tmp_path / "cache"))
     lab = wuglab.Lab(saved("bert"))
-    monkeypatch.setattr("wuglab.lab.load_model", None)
+    monkeypatch.setattr("wuglab.api.lab.load_model", None)
     words = lab.learn(EXPOSURES)
     for method in (words.score, words.states):
         assert len(method(SENTENCES[0]))
@@ -108,6 +110,7 @@ def test_an_untied_word_needs_both_vectors(tiny_lab):
         tiny_lab("gpt_neox")[0].words({"wug": np.zeros(32)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "gpt_neox"])
 def test_stored_words_are_live_again(run, three, saved, family):
     stored = run(three, model=saved(family), in_context=True, robustness=False).path

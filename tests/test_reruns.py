@@ -14,7 +14,6 @@ import torch
 import wuglab
 from wuglab.conditions.analogy import Analogy
 from wuglab.conditions.trained import Trained
-from wuglab.training.descent import Optimiser
 
 ROWS = compare.frame(tiny.rows())
 CALLS, FACTOR = [], {}
@@ -115,6 +114,7 @@ def test_a_version_is_reused_until_it_or_a_field_changes(call):
         assert factor_in(call(conditions=condition), "versioned") == 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "calls"), [(Scaled, 5), (Versioned, 4)])
 def test_only_a_versioned_run_resumes(call, kind, calls):
     rows, FACTOR["fails_at"] = compare.frame(tiny.rows(("adj", "noun", "verb"))), 2
@@ -240,9 +240,9 @@ def test_the_methods_text_of_a_subclass_is_what_ran(call, tiny_lab):
         def words(self, cell):
             return {name: -own for name, own in super().words(cell).vectors.items()}
 
-    whole = Whole(Optimiser(steps=6), (0.01,), False, "sentence", None, 1, False)
+    whole = Whole(loss="sentence")
     options = {"rates": [0.01], "selection": "last"}
-    results = call(conditions=[whole, Five(5), Negated(5)], **options)
+    results = call(conditions=[whole, Five(words=5), Negated(words=5)], **options)
     expected = tiny_lab("bert")[0].learn(ROWS, loss="sentence", steps=6, seeds=2, **options)
     found = results.vectors["noun-verb/whole/noun"]
     np.testing.assert_allclose(found, expected.vectors["noun"], atol=1e-4)

@@ -4,73 +4,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from wuglab.errors import InputError
-
-__version__ = "0.3.0"
+from wuglab.version import __version__
 
 if TYPE_CHECKING:
-    from wuglab.analyses.base import Analysis
-    from wuglab.conditions.base import Condition
-    from wuglab.conditions.given import Given
-    from wuglab.lab import Lab
-    from wuglab.live import LiveWords
-    from wuglab.report.publish import rebuild_report
-    from wuglab.report.sections import Finding, Plot, Section
-    from wuglab.results.stored import Results, load
-    from wuglab.runner import check, download, run
+    from wuglab.api.lab import Lab
+    from wuglab.api.results import Results, load, rebuild_report
+    from wuglab.api.runner import check, download, run
+    from wuglab.conditions import *  # noqa: F403
+    from wuglab.contract import *  # noqa: F403
+    from wuglab.contract.objective import Batch, CrossEntropy, Objective, RandomMasking
+    from wuglab.contract.sections import Finding, Plot, Section
     from wuglab.study.scaffold import new
     from wuglab.sweeps.slurm import Cluster
     from wuglab.sweeps.sweeper import sweep
     from wuglab.treebank.builder import build
-    from wuglab.words import Words
 
 # Imported on first use, so that `import wuglab` and `wuglab --help` load no torch.
-_HOMES = {
-    "Analysis": "analyses.base",
-    "Cluster": "sweeps.slurm",
-    "Condition": "conditions.base",
-    "Finding": "report.sections",
-    "Given": "conditions.given",
-    "Lab": "lab",
-    "LiveWords": "live",
-    "Plot": "report.sections",
-    "Results": "results.stored",
-    "Section": "report.sections",
-    "Words": "words",
-    "build": "treebank.builder",
-    "check": "runner",
-    "download": "runner",
-    "load": "results.stored",
-    "new": "study.scaffold",
-    "rebuild_report": "report.publish",
-    "run": "runner",
-    "sweep": "sweeps.sweeper",
+_NAMES = {
+    "api.lab": "Lab",
+    "api.results": "Results load rebuild_report",
+    "api.runner": "check download run",
+    "conditions": "Analogy Centroid Exemplar InContext Memory NoPrompt PlaneOnly PlaneRemoved "
+    "RandomPlane Region Shuffled Swapped Trained Untrained",
+    "contract": "Analysis Cell Claim Condition Given LiveWords Sample Words",
+    "contract.objective": "Batch CrossEntropy Objective RandomMasking",
+    "contract.sections": "Finding Plot Section",
+    "study.scaffold": "new",
+    "sweeps.slurm": "Cluster",
+    "sweeps.sweeper": "sweep",
+    "treebank.builder": "build",
 }
-
-__all__ = [
-    "Analysis",
-    "Cluster",
-    "Condition",
-    "Finding",
-    "Given",
-    "InputError",
-    "Lab",
-    "LiveWords",
-    "Plot",
-    "Results",
-    "Section",
-    "Words",
-    "build",
-    "check",
-    "download",
-    "load",
-    "new",
-    "rebuild_report",
-    "run",
-    "sweep",
-]
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = ["InputError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("analyses", "contract"):
+        return import_module(f"wuglab.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'wuglab' has no attribute {name!r}")
     return getattr(import_module(f"wuglab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "analyses", "contract", "__version__"]

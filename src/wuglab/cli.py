@@ -6,17 +6,19 @@ import shlex
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click import option
 
 import wuglab
 from wuglab.errors import InputError
 from wuglab.process import tune_memory
 
 if TYPE_CHECKING:
-    from wuglab.results.stored import Results
+    from wuglab.api.results import Results
 
 Decorator = Callable[[Any], Any]
 
@@ -30,57 +32,39 @@ def _together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-_trust = click.option("--trust-remote-code", is_flag=True, help="Let a model run its own code.")
+_DESIGNS = "cross-dative, argument-roles, verb-alternations, chimeras or ity-ness"
+_repeated = partial(option, multiple=True)
+_count = partial(option, type=click.IntRange(1), metavar="N")
+_trust = option("--trust-remote-code", is_flag=True, help="Let a model run its own code.")
 _study = _together(click.argument("study", default="lexical-categories"), _trust)
 _one_model = _together(
-    click.option("--model", metavar="NAME|FOLDER", help="A masked or causal language model."),
-    click.option("--revision", metavar="R", help="The model's branch, tag or commit."),
+    option("--model", metavar="NAME|FOLDER", help="A masked or causal language model."),
+    option("--revision", metavar="R", help="The model's branch, tag or commit."),
 )
 _many_models = _together(
-    click.option(
-        "--model", "models", multiple=True, metavar="NAME[@R]", help="Repeat for each model."
-    ),
-    click.option(
-        "--revision", "revisions", multiple=True, metavar="R", help="Repeat for each checkpoint."
-    ),
+    _repeated("--model", "models", metavar="NAME[@R]", help="Repeat for each model."),
+    _repeated("--revision", "revisions", metavar="R", help="Repeat for each checkpoint."),
 )
 _results = _together(
-    click.option(
-        "-o", "--output", metavar="DIR", help="The results folder. Default: one under results/."
-    ),
-    click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
+    option("-o", "--output", metavar="DIR", help="The results folder. Default: under results/."),
+    option("-q", "--quiet", is_flag=True, help="Show no progress."),
 )
 _settings = _together(
-    click.option("--seeds", type=int, metavar="N", help="Default: 20, or 8 on the full path."),
-    click.option("--steps", type=int, metavar="N", help="The most training steps. Default: 70."),
-    click.option(
-        "--rate",
-        "rates",
-        type=float,
-        multiple=True,
-        metavar="X",
-        help="Train as given at this rate, with no guard. May be repeated.",
-    ),
-    click.option(
-        "--contrast",
-        "contrasts",
-        multiple=True,
-        metavar="NAME",
-        help="Run only these, such as noun-verb.",
-    ),
-    click.option("--exemplars", metavar="FILE", help="A table of category and word, or none."),
-    click.option("--language", metavar="CODE", help="The stimuli's language, such as en or de."),
-    click.option("--loss", metavar="slot|sentence|authors", help="What training predicts."),
-    click.option("--score", metavar="slot|sentence|words", help="What is scored."),
-    click.option("--in-context", is_flag=True, help="Also test with the exposures as a prompt."),
-    click.option("--layers", is_flag=True, help="Also compare states with exemplars', by layer."),
-    click.option("--paper-only", is_flag=True, help="No analogy, controls or robustness."),
-    click.option("--device", metavar="D", help="auto (the default), cpu, cuda, cuda:1 or mps."),
-    click.option("--dtype", metavar="T", help="float32 (the default), bfloat16 or float16."),
-    click.option(
-        "--batch-size", type=int, metavar="N", help="Sentences per pass. Default: by device."
-    ),
-    click.option("--set", "others", multiple=True, metavar="KEY=VALUE", help="Any other setting."),
+    option("--seeds", type=int, metavar="N", help="Default: 20, or 8 on the full path."),
+    option("--steps", type=int, metavar="N", help="The most training steps. Default: 70."),
+    _repeated("--rate", "rates", type=float, metavar="X", help="With no guard. May be repeated."),
+    _repeated("--contrast", "contrasts", metavar="NAME", help="Run only these, such as noun-verb."),
+    option("--exemplars", metavar="FILE", help="A table of category and word, or none."),
+    option("--language", metavar="CODE", help="The stimuli's language, such as en or de."),
+    option("--loss", metavar="slot|sentence|authors", help="What training predicts."),
+    option("--score", metavar="slot|sentence|words", help="What is scored."),
+    option("--in-context", is_flag=True, help="Also test with the exposures as a prompt."),
+    option("--layers", is_flag=True, help="Also compare states with exemplars', by layer."),
+    option("--paper-only", is_flag=True, help="No analogy, controls or robustness."),
+    option("--device", metavar="D", help="auto (the default), cpu, cuda, cuda:1 or mps."),
+    option("--dtype", metavar="T", help="float32 (the default), bfloat16 or float16."),
+    option("--batch-size", type=int, metavar="N", help="Sentences per pass. Default: by device."),
+    option("--set", "others", multiple=True, metavar="KEY=VALUE", help="Any other setting."),
 )
 
 
@@ -94,20 +78,17 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
         key, equals, value = typed.partition("=")
         if not equals:
             raise InputError(f"--set {typed}: write KEY=VALUE, such as --set n_exemplars=100.")
-        nested = value.startswith(("[", "{"))
-        others[key.strip().replace("-", "_")] = (
-            parse_yaml(value, f"--set {key}") if nested else value
-        )
+        key = key.strip().replace("-", "_")
+        others[key] = parse_yaml(value, f"--set {key}") if value.startswith(("[", "{")) else value
     parse_settings({k: v for k, v in others.items() if k not in Settings.model_fields})
-    return others | {
-        k: v for k, v in options.items() if v is not None and v is not False and v != ()
-    }
+    given = {k: v for k, v in options.items() if v is not None and v is not False and v != ()}
+    return others | given
 
 
 def _show(results: "Results") -> None:
     from wuglab.report.terminal import headline
 
-    click.echo(f"{headline(results)}\n\nReport: {results.path / 'report.html'}")
+    click.echo(f"{headline(results.untouched)}\n\nReport: {results.path / 'report.html'}")
 
 
 def _announce(study: Path) -> None:
@@ -149,14 +130,7 @@ def check(**options: Any) -> None:
 
 @cli.command()
 @click.argument("folder", metavar="DIR")
-@click.option(
-    "--design",
-    metavar="NAME",
-    help=(
-        "cross-dative, argument-roles, verb-alternations, chimeras or ity-ness. Default: "
-        "categories."
-    ),
-)
+@option("--design", metavar="NAME", help=f"{_DESIGNS}. Default: categories.")
 def new(folder: str, design: str | None) -> None:
     """Write a small study to edit."""
     _announce(wuglab.new(folder, design))
@@ -164,17 +138,17 @@ def new(folder: str, design: str | None) -> None:
 
 @cli.command(context_settings={"show_default": True})
 @click.argument("treebanks", metavar="FILE.conllu...", nargs=-1, required=True)
-@click.option("-o", "--output", metavar="DIR", required=True, help="A new folder for the study.")
-@click.option("--by", default="upos", metavar="upos|FEATURE", help="What the categories are.")
-@click.option("--upos", metavar="TAG", help="Only words of this part of speech.")
-@click.option("--categories", metavar="A,B,...", help="Default: the open classes, or every value.")
-@click.option("--seed", default=0, help="Decides which sentences go where.")
-@click.option("--exposures", default=1, help="Exposures per category.")
-@click.option("--spare", default=20, help="Spare exposures per category.")
-@click.option("--dev", default=50, help="Dev items per category.")
-@click.option("--test", default=100, help="Test items per category.")
-@click.option("--encoding", metavar="NAME", help="Default: detected.")
-@click.option("--credit", metavar="TEXT", help="Default: from the files' names and their README.")
+@option("-o", "--output", metavar="DIR", required=True, help="A new folder for the study.")
+@option("--by", default="upos", metavar="upos|FEATURE", help="What the categories are.")
+@option("--upos", metavar="TAG", help="Only words of this part of speech.")
+@option("--categories", metavar="A,B,...", help="Default: the open classes, or every value.")
+@option("--seed", default=0, help="Decides which sentences go where.")
+@option("--exposures", default=1, help="Exposures per category.")
+@option("--spare", default=20, help="Spare exposures per category.")
+@option("--dev", default=50, help="Dev items per category.")
+@option("--test", default=100, help="Test items per category.")
+@option("--encoding", metavar="NAME", help="Default: detected.")
+@option("--credit", metavar="TEXT", help="Default: from the files' names and their README.")
 def build(categories: str | None, **options: Any) -> None:
     """Make a study from a Universal Dependencies treebank."""
     built = wuglab.build(categories=categories or (), **options)
@@ -195,27 +169,15 @@ def report(folder: str) -> None:
 
 @cli.command()
 @_together(_study, _results, _many_models, _settings)
-@click.option(
-    "--jobs", type=click.IntRange(1), metavar="N", help="Jobs at once. Default: 1, or all on SLURM."
-)
-@click.option(
-    "--shards", type=click.IntRange(1), metavar="N", help="Split the learners over N jobs."
-)
-@click.option("--slurm", is_flag=True, help="Submit a SLURM array, and wait for it.")
-@click.option("--partition", metavar="NAME", help="The SLURM partition.")
-@click.option("--account", metavar="NAME", help="The SLURM account.")
-@click.option(
-    "--time", "minutes", type=click.IntRange(2), metavar="MINUTES", help="Per job. Default: 120."
-)
-@click.option("--gpus", type=click.IntRange(0), metavar="N", help="Per job: 0 (the default) or 1.")
-@click.option("--cpus", type=click.IntRange(1), metavar="N", help="Per job. Default: 2.")
-@click.option(
-    "--memory",
-    "memory_gb",
-    type=click.IntRange(1),
-    metavar="GB",
-    help="Per job. Default: by the models' size.",
-)
+@_count("--jobs", help="Jobs at once. Default: 1, or all on SLURM.")
+@_count("--shards", help="Split the learners over N jobs.")
+@option("--slurm", is_flag=True, help="Submit a SLURM array, and wait for it.")
+@option("--partition", metavar="NAME", help="The SLURM partition.")
+@option("--account", metavar="NAME", help="The SLURM account.")
+@_count("--time", "minutes", type=click.IntRange(2), help="Minutes per job. Default: 120.")
+@_count("--gpus", type=click.IntRange(0), help="Per job: 0 (the default) or 1.")
+@_count("--cpus", help="Per job. Default: 2.")
+@_count("--memory", "memory_gb", metavar="GB", help="Per job. Default: by the models' size.")
 def sweep(slurm: bool, **options: Any) -> None:
     """Run a study over many models or checkpoints. A rerun does only what is missing."""
     from wuglab.sweeps.slurm import Cluster
@@ -243,12 +205,12 @@ def download(**options: Any) -> None:
 
 @cli.command()
 @click.argument("results", metavar="DIR")
-@click.option("-o", "--output", metavar="DIR", required=True, help="A new folder for the model.")
-@click.option("--contrast", metavar="NAME", help="Needed if the run has several.")
-@click.option("--seed", type=int, help="Default: the first.")
-@click.option("--condition", default="trained", show_default=True)
-@click.option("--learner", metavar="NAME", help="Needed if the run has learners.")
-@click.option("--model", metavar="NAME|FOLDER", help="The run's model, if it has moved.")
+@option("-o", "--output", metavar="DIR", required=True, help="A new folder for the model.")
+@option("--contrast", metavar="NAME", help="Needed if the run has several.")
+@option("--seed", type=int, help="Default: the first.")
+@option("--condition", default="trained", show_default=True)
+@option("--learner", metavar="NAME", help="Needed if the run has learners.")
+@option("--model", metavar="NAME|FOLDER", help="The run's model, if it has moved.")
 @_trust
 def export(results: str, output: str, **options: Any) -> None:
     """Save a stock model and tokenizer with the learned words added."""

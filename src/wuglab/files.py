@@ -31,21 +31,21 @@ def read_text(
 
     require_file(path, most_mb)
     data = path.read_bytes()
-    found = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    chosen = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
     try:
-        text = data.decode(found or "utf-8")
+        text = data.decode(chosen or "utf-8")
     except LookupError:
-        raise InputError(f"no encoding '{found}'. Try utf-8, cp1252, cp1251 or gbk.") from None
+        raise InputError(f"no encoding '{chosen}'. Try utf-8, cp1252, cp1251 or gbk.") from None
     except UnicodeError:
         text = "\0"
     if "\0" in text:
         kind = f"{encoding} text" if encoding else "text in a known encoding"
         raise InputError(f"{path}: not {kind}. Save it as UTF-8.")
-    guessed = not encoding and not text.isascii() and not str(found).lower().startswith("utf")
+    guessed = not encoding and not text.isascii() and not str(chosen).lower().startswith("utf")
     if guessed and problems is not None:
         letters = " ".join(sorted(c for c in set(text) if not c.isascii())[:20])
         cure = "If those are not your letters, set `encoding`, or save the file as UTF-8."
-        problems.append(note(f"read as {found} ({letters}). {cure}", Place(path)))
+        problems.append(note(f"read as {chosen} ({letters}). {cure}", Place(path)))
     return re.sub(r"\r+\n?", "\n", text.replace("\ufeff", "").rstrip("\x1a"))
 
 

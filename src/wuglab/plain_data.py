@@ -59,7 +59,7 @@ def _sums_on_device(tensor: Tensor) -> Tensor:
     """Each is a sum of words times random odd numbers, modulo 2**64."""
     words = bytes_of(tensor).view(torch.uint8 if tensor.element_size() == 1 else torch.int16)
     factors = _factors(tensor.device)
-    return torch.stack([(own * factors[: len(own)]).sum() for own in words.split(len(factors))])
+    return torch.stack([(part * factors[: len(part)]).sum() for part in words.split(len(factors))])
 
 
 @cache

@@ -21,32 +21,43 @@ class Line(NamedTuple):
     category: str = ""
 
 
+Context = tuple[Line, ...]
+Records = Mapping[str, Mapping[str, Any]]  # Tables by name, each with its columns by name.
+
+
 @dataclass(frozen=True, eq=False)
 class Words:
     """Each seed's vectors for some novel words.
 
-    `inputs` is [seeds, words, dim]. So is `outputs` in an untied model, and in a tied one it is
-    None. `context` is placed before each test sentence.
+    Args:
+        names: The words, without braces.
+        seeds: Their numbers.
+        inputs: [seeds, words, dim].
+        outputs: The same for the output side of an untied model. None in a tied one.
+        context: Placed before each test sentence.
+        records: Tables that a condition kept on the way, for `Cell.records`.
     """
 
     names: tuple[str, ...]
     seeds: tuple[int, ...]
     inputs: np.ndarray
     outputs: np.ndarray | None = None
-    context: tuple[Line, ...] = ()
+    context: Context = ()
+    records: Records | None = None
 
     def __post_init__(self) -> None:
         """Conditions build on each other's words, and must not alter them."""
         for name in ("inputs", "outputs"):
             if (given := getattr(self, name)) is not None:
-                own = np.array(as_rows(given))
-                own.setflags(write=False)
-                object.__setattr__(self, name, own)
+                frozen = np.array(as_rows(given))
+                frozen.setflags(write=False)
+                object.__setattr__(self, name, frozen)
         for name in ("names", "seeds", "context"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
 
     @property
     def sides(self) -> tuple[np.ndarray, ...]:
+        """`inputs`, and `outputs` if there are any."""
         return (self.inputs,) if self.outputs is None else (self.inputs, self.outputs)
 
     @property
@@ -59,26 +70,29 @@ class Words:
         }
 
     def stacked(self) -> np.ndarray:
+        """A copy [seeds, words, sides, dim]."""
         return np.stack(self.sides, 2)
 
     @staticmethod
     def from_stack(names: Sequence[str], seeds: Sequence[int], stack: np.ndarray) -> "Words":
+        """From a `stack` [seeds, words, sides, dim], with these `names` and `seeds`."""
         sides = [stack[:, :, side] for side in range(stack.shape[2])]
         return Words(tuple(names), tuple(seeds), sides[INPUT], sides[OUTPUT] if sides[1:] else None)
 
     def only(self, names: Sequence[str]) -> "Words":
+        """The words with these `names`, in that order."""
         places = [self.names.index(name) for name in names]
         return Words.from_stack(names, self.seeds, self.stacked()[:, places])
 
-    @classmethod
-    def joined(cls, names: Sequence[str], parts: Sequence[Any]) -> "Words":
-        """Several groups' words as one value, in the order of `names`."""
+    @staticmethod
+    def joined(names: Sequence[str], parts: Sequence["Words"]) -> "Words":
+        """Several `parts` as one value, in the order of `names`."""
         stack = np.concatenate([part.stacked() for part in parts], 1)
         listed = [name for part in parts for name in part.names]
         return Words.from_stack(listed, parts[0].seeds, stack).only(names)
 
     def with_context(self, *sentences: str) -> "Words":
-        """The same words, tested after these sentences and no others."""
+        """The same words, tested after these `sentences` and no others."""
         if not all(isinstance(text, str) for text in sentences):
             raise InputError("with_context takes sentences, each as an argument of its own.")
         texts = [markup.normalise_context(text) for text in sentences]
@@ -125,7 +139,7 @@ class Supplied(NamedTuple):
     There, a blank's category is the name of the word that fills it."""
 
     vectors: dict[str, np.ndarray]
-    context: tuple[Line, ...] = ()
+    context: Context = ()
 
     @staticmethod
     def of(given: Any) -> "Supplied":
@@ -135,10 +149,10 @@ class Supplied(NamedTuple):
         vectors = getattr(given, "vectors", given)
         if not isinstance(vectors, Mapping):
             raise InputError(f"expected Words or a dict of vectors, not {type(given).__name__}.")
-        copies = {str(name): np.array(as_rows(own)) for name, own in vectors.items()}
+        copies = {str(name): np.array(as_rows(value)) for name, value in vectors.items()}
         return Supplied(copies, getattr(given, "context", ()))
 
-    def context_among(self, word_of: Mapping[str, str]) -> tuple[Line, ...]:
+    def context_among(self, word_of: Mapping[str, str]) -> Context:
         """For a contrast whose categories have these words."""
         category_of = {word.casefold(): category for category, word in word_of.items()}
         return tuple(

@@ -105,6 +105,7 @@ def accuracy(results):
     return dict(zip(results.summary.condition, results.summary.accuracy, strict=True))
 
 
+@pytest.mark.slow
 def test_when_the_plane_carries_the_category(world):
     results = world(analogy_words=30)
     found = accuracy(results)
@@ -277,6 +278,7 @@ def test_the_random_plane_has_the_real_planes_length(run, study, saved):
     )
 
 
+@pytest.mark.slow
 def test_nulls_get_enough_draws_to_be_read_as_nulls(world):
     few, many = (
         world(seeds=20, null_draws=n).summary.set_index("condition").loc["shuffled"]
@@ -287,6 +289,7 @@ def test_nulls_get_enough_draws_to_be_read_as_nulls(world):
     assert many.ci_high - many.ci_low < (few.ci_high - few.ci_low) / 2
 
 
+@pytest.mark.slow
 def test_counts_agree_and_holms_families_span_the_contrasts(run, three, saved):
     results = run(three, model=saved("bert"), seeds=4, robustness=False)
     for table, family in (
@@ -340,6 +343,7 @@ def test_the_neighbours_are_the_nearest_by_cosine(run, study, tiny_lab):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "table"),
     [
@@ -422,6 +426,7 @@ def test_the_accounts_cross_validation_is_leave_one_out():
     assert share == pytest.approx(1 - error(np.c_[np.eye(2)[strata], x]) / error(np.eye(2)[strata]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_layers_find_a_word_that_is_its_category(run, study, family):
     """Each category's words are planted close together, and the novel words start among them."""

@@ -67,6 +67,7 @@ def test_the_model_writes_text_for_any_other_language(run, tiny_lab, family):
     np.testing.assert_allclose(first.words().intrusion().intrusion, stored, rtol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 @pytest.mark.parametrize("dev", [False, True])
 def test_unrelated_words_change_nothing_about_a_word(run, tiny_lab, family, dev):

@@ -22,6 +22,7 @@ def ordinary():
     return {"ordinary_text": "ordinary.txt", "seeds": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "bert-untied", "gpt2", "gpt_neox"])
 @pytest.mark.parametrize(
     ("probability", "limit"), [(0.05, 1.0), (0.99, 0.01)], ids=["sure", "intruding"]
@@ -105,6 +106,7 @@ def test_the_dev_accuracy_that_selects_is_the_plain_one(run, study, tiny_lab):
         assert (margins > 1e-3).mean() <= ours[step] <= (margins > -1e-3).mean()
 
 
+@pytest.mark.slow
 def test_test_items_do_not_influence_training(run, saved, tmp_path):
     tables = [tiny.write_table(tmp_path / f"{n}.csv", tiny.rows(test=n)) for n in (2, 9)]
     first, second = (run(table, model=saved("bert"), robustness=False) for table in tables)

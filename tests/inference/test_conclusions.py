@@ -215,6 +215,7 @@ def test_a_words_exposures_give_its_rows_their_columns(run, planted):
     assert answer(results, "by exposure_kind?").startswith("Yes. b less a is -")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_exposures_are_a_sample_on_both_paths(run, planted, tiny_lab, family):
     """The study's own exposures teach its items, and the spare ones teach the opposite."""
@@ -265,6 +266,7 @@ def test_a_verdict_that_turns_on_the_budget_says_so(run, planted):
     assert "give the same answer" in answer(results)
 
 
+@pytest.mark.slow
 def test_two_starts_that_are_both_lucky_show_nothing(run):
     """Both words have one exposure, so only the start can tell them apart."""
     lucky = 0

@@ -41,6 +41,7 @@ def covers(estimate, truth):
     return estimate.low <= truth <= estimate.high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seeds", "counts", "truth", "spreads"),
     [
@@ -97,6 +98,7 @@ def test_with_one_kind_of_unit_the_tests_are_students():
         assert difference.estimate(both, 0.95).p() == pytest.approx(theirs.pvalue)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("density", [1.0, 0.5, 0.15])
 @pytest.mark.parametrize(("learners", "items"), [(4, 40), (30, 6), (30, 30)])
 def test_differences_interactions_and_slopes_hold_their_level(learners, items, density):

@@ -15,6 +15,7 @@ def said(planted):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("planted", [False, True])
 def test_verdicts_are_seldom_wrong(planted):
     found = said(planted)

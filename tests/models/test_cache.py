@@ -45,6 +45,7 @@ def counted(run, study, saved, monkeypatch, tmp_path):
     return call
 
 
+@pytest.mark.slow
 def test_only_a_changed_sentence_is_computed_again(counted, study):
     first, computed = counted()
     assert computed == STATES
@@ -57,6 +58,7 @@ def test_only_a_changed_sentence_is_computed_again(counted, study):
     assert counted()[1] == 1
 
 
+@pytest.mark.slow
 def test_other_weights_or_another_dtype_miss(counted):
     counted()
     assert counted(dtype="bfloat16")[1] == STATES
@@ -66,6 +68,7 @@ def test_other_weights_or_another_dtype_miss(counted):
     assert counted()[1] == STATES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage", [lambda b: b[:50], lambda b: b"", lambda b: b[:900] + b"xx" + b[902:]]
 )
@@ -78,6 +81,7 @@ def test_a_damaged_entry_is_recomputed(counted, damage):
     pd.testing.assert_frame_equal(first, again, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_jobs_can_share_the_cache_while_it_is_cleared(counted):
     alone, _ = counted()
     with ThreadPoolExecutor(1) as pool:

@@ -114,6 +114,7 @@ def stock_margins(words, model, tokenizer):
     return np.array([plain.margin(row.sentence, row.category, True) for row in TESTS.itertuples()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", CHANGES)
 def test_live_words_follow_the_model(change):
     model, tokenizer = tiny.make("bert")
@@ -126,6 +127,7 @@ def test_live_words_follow_the_model(change):
     assert np.abs(after - before).max() > 1e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["two rows swapped", "a setting edited", "torch patched"])
 def test_nothing_stale_is_served_or_cached(run, study, change):
     model, tokenizer = tiny.make("bert")
@@ -238,7 +240,7 @@ def test_an_unchanged_model_is_still_cached_after_the_caller_has_used_it(run, st
     lab = wuglab.Lab(model, tokenizer)
     first, view = run(study, model=lab, **QUICK), lab.model
     model.train()(input_ids=torch.tensor([[2, 8, 3]]), output_hidden_states=True)
-    with mock.patch("wuglab.filling.Execution", None):
+    with mock.patch("wuglab.api.filling.Execution", None):
         assert run(study, model=lab, **QUICK).path == first.path
     assert lab.model is view and cache.entries()
 
@@ -257,6 +259,7 @@ def test_a_change_within_a_run_is_refused(run, study, change):
         run(study, model=(model, tokenizer), analyses=Ablation(), **QUICK)
 
 
+@pytest.mark.slow
 def test_libraries_that_load_within_a_run_change_nothing(saved):
     script = f"""if True:
         import torch, wuglab
@@ -321,6 +324,7 @@ def test_the_checksum_on_a_device_sees_what_plain_sums_miss(dtype):
     assert sums[0] == sums[-1] and len(set(map(tuple, sums))) == len(variants) - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "gpt2", "gemma2", "opt", "albert"])
 def test_a_half_precision_model_is_not_copied_and_computes_in_float32(family):
     model, tokenizer = tiny.make(family)

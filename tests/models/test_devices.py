@@ -101,6 +101,7 @@ def test_off_the_cpu_sums_take_the_way_that_keeps_its_order(monkeypatch):
     assert ordered.rows_at(sums, places).tolist() == [3, 3, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "said"),
     [

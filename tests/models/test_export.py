@@ -14,6 +14,7 @@ import wuglab
 from wuglab.study import markup
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "bert-untied", "roberta", "albert", "gpt2", "gpt_neox"])
 def test_an_exported_model_gives_the_runs_margins(run, command, study, saved, family):
     results = run(study, model=saved(family), score="slot")
@@ -54,6 +55,7 @@ def test_init_words_alone_is_honoured(tiny_lab):
     np.testing.assert_allclose(start[0], dog.detach(), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_each_seed_starts_from_its_own_row_of_a_file(run, study, saved):
     first = run(study, model=saved("bert"), first_seed=5, seeds=3, paper_only=True)
     options = {"model": saved("bert"), "init_file": first.path / "vectors.safetensors"}
@@ -66,6 +68,7 @@ def test_each_seed_starts_from_its_own_row_of_a_file(run, study, saved):
         run(study, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "gpt2", "llama", "qwen2"])
 @pytest.mark.parametrize("name", ["export-suffix.csv", "export-chinese.csv"])
 def test_an_export_reads_the_studys_own_sentences(run, saved, faults, family, name):
@@ -92,6 +95,7 @@ def test_export_into_the_home_folder(run, command, study, saved, monkeypatch, tm
     assert not (tmp_path / "~").exists()
 
 
+@pytest.mark.slow
 def test_starting_from_a_file(run, study, saved):
     first = run(study, model=saved("gpt_neox"))
     file = first.path / "vectors.safetensors"

@@ -41,6 +41,7 @@ def test_a_folder_is_not_passed_off_as_a_revision(run, study, saved):
         run(study, model=saved("bert"), revision="step1000")
 
 
+@pytest.mark.slow
 def test_scoring_is_in_float32_whatever_the_checkpoint(run, study):
     model, tokenizer = tiny.make("llama")
     stored = run(study, model=tiny.save(model.bfloat16(), tokenizer)).items.margin
@@ -63,6 +64,7 @@ def test_remote_code_needs_the_flag(command, study, saved):
     assert not Path("it-ran").exists()
 
 
+@pytest.mark.slow
 def test_revisions_are_read_offline_from_hf_home(study):
     repository = Path("hf/hub/models--lab--tiny")
     (repository / "refs").mkdir(parents=True)

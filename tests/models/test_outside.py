@@ -166,6 +166,7 @@ def test_a_peft_folder(command, study):
     assert status == 2 and "merge_and_unload" in err
 
 
+@pytest.mark.slow
 def test_the_weights_hash_does_not_hang_on_the_configs_form(run, study):
     """Another version of `transformers` writes other keys into the same model's config."""
     model, tokenizer = tiny.make("gemma3_text")

@@ -52,6 +52,7 @@ def test_a_widened_product_is_the_exact_one_rounded_once(dtype, transposed, monk
     assert matrix.times(rows[0, :0].to(dtype)).shape == (0, 70)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 @pytest.mark.parametrize("family", ["bert", "gpt2", "llama"])
 def test_widened_and_stock_layers_learn_as_in_float32(family, dtype, monkeypatch):

@@ -82,6 +82,7 @@ def on_second(second, family, monkeypatch):
     return lab
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "gpt_neox"])
 def test_a_whole_run_keeps_to_the_device(run, study, second, family, monkeypatch):
     options = {"controls": True, "in_context": True, "layers": True, "exposure_sets": 100}

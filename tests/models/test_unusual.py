@@ -203,6 +203,7 @@ def test_a_masked_model_with_code_of_its_own(run, study, more, monkeypatch, tmp_
         results.export(trust_remote_code=True)
 
 
+@pytest.mark.slow
 def test_gpt_neo_from_a_folder_asks_the_hub_for_no_kernels():
     pytest.importorskip("kernels")
     tokenizer = tiny.make("gpt2")[1]

@@ -45,6 +45,7 @@ def contents(folder):
     return {p.relative_to(folder): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
 
 
+@pytest.mark.slow
 def test_helpers_draw_the_very_same_report_however_they_are_started(study, saved):
     wuglab.run(study, model=saved("bert"), output="alone", seeds=2, steps=4, quiet=True)
     unwritten = shutil.ignore_patterns("figures", "latex", "report.html", ".wuglab-report.json")

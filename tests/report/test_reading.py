@@ -13,9 +13,11 @@ import tiny
 from PIL import Image
 
 import wuglab
+from wuglab.contract.numbers import number
+from wuglab.contract.sections import Grid
 from wuglab.report.latex import to_latex
-from wuglab.report.numbers import number
-from wuglab.report.sections import Grid
+
+pytestmark = pytest.mark.slow
 
 QUICK = {"seeds": 2, "steps": 4, "quiet": True}
 

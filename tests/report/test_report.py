@@ -39,6 +39,7 @@ def page(results, browse, request):
         yield page
 
 
+@pytest.mark.slow
 def test_the_page_works(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
@@ -94,6 +95,7 @@ def test_the_latex_compiles_and_names_stay_text(results):
     assert "$x$ 5%" in pdf_text("all.pdf")
 
 
+@pytest.mark.slow
 def test_the_report_is_rebuilt_without_the_model(results, command):
     page = results.path / "report.html"
     before = page.read_bytes()

@@ -33,6 +33,7 @@ def halve(path):
     os.truncate(path, path.stat().st_size // 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["items.csv", "summary.csv", "vectors.safetensors"])
 @pytest.mark.parametrize("damage", [halve, Path.unlink])
 def test_a_damaged_file_is_named_and_a_rerun_restores_it(whole, out, command, name, damage):
@@ -46,6 +47,7 @@ def test_a_damaged_file_is_named_and_a_rerun_restores_it(whole, out, command, na
     assert len(list(out.glob("*.changed.*"))) == (damage is halve)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["report.html", "figures/plane.pdf", "latex/accuracy.tex"])
 def test_a_rerun_restores_the_report(whole, out, command, name):
     (out / name).unlink()
@@ -69,6 +71,7 @@ def test_a_cut_table_of_format_1_is_noticed(command):
     assert status == 2 and "items.csv was cut" in err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["0/items.csv", "0-0/scores.safetensors", "0-0/record.json"])
 def test_a_damaged_checkpoint_is_made_again(whole, command, monkeypatch, name):
     def interrupted(*_):
@@ -82,6 +85,7 @@ def test_a_damaged_checkpoint_is_made_again(whole, command, monkeypatch, name):
     assert Path("out/items.csv").read_bytes() == (whole[0] / "items.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_an_edit_survives_a_new_report(out, command):
     (out / "latex/accuracy.tex").write_text("edited")
     for _ in range(2):

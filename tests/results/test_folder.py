@@ -23,6 +23,7 @@ def contents(path):
     return {p.name: p.read_bytes() for p in Path(path).iterdir() if p.is_file()}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_a_run_killed_at_20_moments_resumes_to_the_same_bytes(three, saved):
     script = Path(__file__).parents[1] / "killer.py"
@@ -35,6 +36,7 @@ def test_a_run_killed_at_20_moments_resumes_to_the_same_bytes(three, saved):
         assert not (path / ".wuglab-parts").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("error", "status"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space"), 1)]
 )
@@ -73,6 +75,7 @@ def test_a_users_own_files_are_kept(run, study, saved):
     assert contents(study) == before
 
 
+@pytest.mark.slow
 def test_each_distinct_run_has_its_own_folder(run, study, saved):
     first, again, other = (run(study, model=saved("bert"), steps=n).path for n in (2, 2, 3))
     assert first == again != other

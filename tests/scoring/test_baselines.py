@@ -13,6 +13,7 @@ from wuglab.scoring.frequency import Frequencies
 ORDINARY = ["we saw the dog in the sun.", "this child is very happy now.", "two cow can feed it."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 @pytest.mark.parametrize("categories", [("noun", "verb"), ("adj", "noun", "verb")])
 def test_counterbalancing_is_exchanging_the_starts(run, tiny_lab, family, categories):

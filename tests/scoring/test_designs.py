@@ -104,6 +104,7 @@ def test_results_by_the_users_columns(run, tiny_lab):
     assert overall.gain == pytest.approx(overall["mean"] - start, abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_learners_equal_the_same_learners_alone(run, tiny_lab, family, monkeypatch):
     """Under the defaults, with words and tests of their own, in chunks."""
@@ -232,6 +233,7 @@ def test_chimeras(run, tiny_lab):
     assert by_seed.max() < 0.05 * means.similarity.std() + 0.01  # The start hides nothing.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gpt2", "roberta"])
 def test_the_classic_wug_test(tiny_lab, family):
     lab, model, tokenizer = tiny_lab(family)

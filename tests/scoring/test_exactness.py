@@ -49,6 +49,7 @@ def test_three_categories(tiny_lab, family):
     compare.assert_exact(lab, compare.frame(tiny.rows(("adj", "noun", "verb"))), model, tokenizer)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "gpt2", "gpt_neox"])
 def test_a_run_gives_what_the_library_gives(run, tiny_lab, family):
     lab = tiny_lab(family)[0]
@@ -67,6 +68,7 @@ def test_slot_path_and_full_path_agree(tiny_lab, family):
     pd.testing.assert_frame_equal(slot.score(TESTS), full.score(TESTS), atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "loss"), [("bert", "slot"), ("bert", "authors"), ("llama", "sentence")]
 )
@@ -79,6 +81,7 @@ def test_a_seed_does_not_depend_on_its_company(run, saved, three, family, loss):
     pd.testing.assert_frame_equal(among[scores].reset_index(drop=True), alone[scores], atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "loss"),
     [("bert", "slot"), ("roberta", "sentence"), ("gemma2", "sentence"), ("gpt_neox", "sentence")],

@@ -67,6 +67,7 @@ def test_novel_words_share_the_mean_bias_and_leave_real_logits_alone(run, study)
     torch.testing.assert_close(exported(**inputs).logits[..., :-2], model(**inputs).logits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("init", ["gaussian", "mean"])
 def test_new_rows_start_distinct(run, study, saved, init):
     results = run(study, model=saved("bert"), init=init)
@@ -74,6 +75,7 @@ def test_new_rows_start_distinct(run, study, saved, init):
     assert torch.pdist(torch.tensor(starts)).min() > 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "loss"), [("bert", "slot"), ("bert", "authors"), ("gpt2", "sentence")]
 )
@@ -161,7 +163,7 @@ def test_padding_changes_no_score(tiny_lab, family):
     model = tiny_lab(family)[0].model
     vectors, owners = torch.tensor(model.vocabulary.vectors([20]))[None], torch.tensor([0])
     short, long = (
-        whole_sentence(model.encoder, model.encoder.encode(pieces), cell=cell)
+        whole_sentence(model.encoder, model.encoder.encode(pieces), tally=cell)
         for cell, pieces in enumerate(
             [("a ", " sees it."), ("we saw the big ", " in the sun now.")]
         )
@@ -171,7 +173,7 @@ def test_padding_changes_no_score(tiny_lab, family):
         cuts = [full_path.Cut(q, full_path.fixed_length(q, True) * model.causal) for q in queries]
         with torch.no_grad():
             found = [r.read(vectors, owners, 0) for r in full_path.readers(model.network, cuts, 99)]
-        return sum(reading.values[reading.cells == 0].sum().item() for reading in found)
+        return sum(reading.values[reading.tallies == 0].sum().item() for reading in found)
 
     assert len(short[0].ids) < len(long[0].ids) - 3
     assert first_sentence(short) == pytest.approx(first_sentence(short + long), abs=1e-4)

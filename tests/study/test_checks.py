@@ -13,6 +13,7 @@ def table(*extra, rows=None, name="s.csv"):
     return tiny.write_table(Path(name), [*(rows or tiny.rows()), *extra])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("row", "message"),
     [

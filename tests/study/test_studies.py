@@ -12,6 +12,7 @@ import pytest
 import tiny
 
 from wuglab import InputError
+from wuglab.experiment.extras import Extras
 from wuglab.experiment.idle import idle_settings
 from wuglab.experiment.resolution import resolve
 from wuglab.study import authors
@@ -160,7 +161,7 @@ def test_the_public_judgements_are_fetched_and_read(served, shared, name, learne
         (served[0] / path.name).write_bytes(path.read_bytes())
     study = load_study(name, {})
     assert not [problem for problem in study.problems if problem.fatal]
-    assert not list(idle_settings(study, *resolve(study, name == "ity-ness", ""), False, False))
+    assert not list(idle_settings(resolve(study, name == "ity-ness", "", Extras()), False, False))
     assert (len(study.contrasts[0].learners), len(study.contrasts[0].split("test"))) == (
         learners,
         tests,

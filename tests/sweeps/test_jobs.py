@@ -13,8 +13,9 @@ import psutil
 import pytest
 
 import wuglab
+from wuglab.api.given_model import GivenModel
+from wuglab.api.runner import Request
 from wuglab.results import folder
-from wuglab.runner import Request
 from wuglab.sweeps import local, slurm
 from wuglab.sweeps.task import CRASHED, Task
 
@@ -115,6 +116,7 @@ def test_each_local_job_gets_a_free_gpu(device, gpus, monkeypatch):
     assert given == gpus
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [signal.SIGTERM, signal.SIGKILL])
 def test_a_local_job_ends_with_its_sweep(way):
     script = """if True:
@@ -146,5 +148,7 @@ def test_a_marker_left_where_there_is_no_flock(study, saved, monkeypatch):
     monkeypatch.setattr(folder, "_MOST_WAIT_SECONDS", 0.2)
     Path("out").mkdir()
     Path("out", folder.LOCK).write_text("4242\nanother-node\n")
-    request = Request(study, {"steps": 2, "paper_only": True}, saved("bert"), in_sweep=True)
+    request = Request(
+        study, {"steps": 2, "paper_only": True}, GivenModel(saved("bert")), in_sweep=True
+    )
     assert f"delete {Path('out', folder.LOCK)}" in Task(request, Path("out"))()

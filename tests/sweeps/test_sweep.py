@@ -13,9 +13,10 @@ import tiny
 from null_studies import Draw
 
 import wuglab
+from wuglab.api.given_model import GivenModel
+from wuglab.api.runner import Request
 from wuglab.process import usable_cores
 from wuglab.report.terminal import main_grids
-from wuglab.runner import Request
 from wuglab.sweeps import slurm
 from wuglab.sweeps.task import Task
 
@@ -35,6 +36,7 @@ def in_this_process(monkeypatch):
     return jobs
 
 
+@pytest.mark.slow
 def test_a_failed_model_stops_no_other_and_a_rerun_does_only_that(study, saved):
     shutil.copytree(saved("bert"), "checkpoint-10")
     Path("checkpoint-200").mkdir()
@@ -55,6 +57,7 @@ def test_a_failed_model_stops_no_other_and_a_rerun_does_only_that(study, saved):
     pd.testing.assert_frame_equal(joined, alone, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_exit_status_shows_a_failure(command, study, saved, in_this_process):
     arguments = [
         "sweep",
@@ -73,9 +76,10 @@ def test_the_exit_status_shows_a_failure(command, study, saved, in_this_process)
     assert "Did every model run?" in Path("out/report.html").read_text("utf-8")
     status, _, err = command(*arguments)
     assert (status, err[:20]) == (0, "0 of 1 models to run")
-    assert "steps is 70 there and 5 here" in command(*arguments, "--steps", 5)[2]
+    assert "steps is unset there and 5 here" in command(*arguments, "--steps", 5)[2]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("sh"), reason="needs a shell")
 def test_what_slurm_is_asked_for(command, study, monkeypatch, tmp_path):
     for name in ("sbatch", "srun"):
@@ -119,7 +123,9 @@ def test_a_job_waits_for_one_left_by_a_killed_sweep(run, study, saved):
     holder.start()
     holder.join()
     threading.Timer(2, lock.release).start()
-    request = Request(study, {"steps": 2, "paper_only": True}, saved("bert"), in_sweep=True)
+    request = Request(
+        study, {"steps": 2, "paper_only": True}, GivenModel(saved("bert")), in_sweep=True
+    )
     assert Task(request, Path("out"))() == ""
     assert not lock.is_locked
     assert len(wuglab.load("out").summary)
@@ -139,6 +145,7 @@ def test_one_revision_and_contrast_may_be_given_as_in_run(three, in_this_process
     assert [job.request.read().settings.contrasts for job in in_this_process] == [("noun-verb",)]
 
 
+@pytest.mark.slow
 def test_changed_weights_are_noticed_in_a_copied_sweep(study, in_this_process):
     tiny.save(*tiny.make("bert"))
     wuglab.sweep(study, models=["model"], output="out", **QUICK)
@@ -148,6 +155,7 @@ def test_changed_weights_are_noticed_in_a_copied_sweep(study, in_this_process):
         wuglab.sweep(study, models=["model"], output="copy", **QUICK)
 
 
+@pytest.mark.slow
 def test_equal_weights_get_a_note_and_no_folder_is_named(study, saved, in_this_process, tmp_path):
     models = [shutil.copytree(saved("bert"), tmp_path / name / "final") for name in ("anna", "ben")]
     results = wuglab.sweep(
@@ -158,6 +166,7 @@ def test_equal_weights_get_a_note_and_no_folder_is_named(study, saved, in_this_p
         assert path.is_dir() or not re.search(rb"anna|" + bytes(tmp_path), path.read_bytes()), path
 
 
+@pytest.mark.slow
 def test_a_damaged_run_or_joined_table_is_made_again(study, saved, in_this_process):
     whole = wuglab.sweep(study, models=[saved("bert")], output="out", **QUICK).items
     for path in Path("out").rglob("items.csv"):
@@ -202,6 +211,7 @@ def test_cores_are_those_that_the_process_may_use(monkeypatch):
     assert usable_cores() == 4
 
 
+@pytest.mark.slow
 def test_models_are_tested_against_each_other(in_this_process):
     """The second model is the first with no positions, which the planted cue needs."""
     draw, (model, tokenizer) = Draw("sweep", 0, planted=True), tiny.make("bert")

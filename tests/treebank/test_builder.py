@@ -54,6 +54,7 @@ def test_another_kind_of_file_is_refused():
         wuglab.build("t.conllu", "out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("language", "options", "categories"),
     [

@@ -1,26 +1,16 @@
 """Which account predicts the trained word's margins, item by item."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses.base import Analysis, Tables
-from wuglab.analyses.verdicts import level
-from wuglab.experiment.estimator import NOT_SAMPLED
-from wuglab.inference.ratio import Ratio
-from wuglab.report import drawing
-from wuglab.report.numbers import interval, whole_percent
-from wuglab.report.sections import Finding, Plot, Section, by_contrast
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from wuglab.experiment.cell import Cell
-    from wuglab.results.stored import Results
-    from wuglab.study.settings import Resolved
+from wuglab.contract import MAIN, Analysis, Cell, Run, StoredResults, Tables, drawing
+from wuglab.contract.numbers import whole_percent
+from wuglab.contract.sections import Axes, Finding, Plot, Section, by_contrast
+from wuglab.contract.statistics import NOT_SAMPLED, Ratio
+from wuglab.contract.verdicts import confidence_of
 
 ACCOUNTS = {
     "memory": "the remembered context",
@@ -30,35 +20,28 @@ ACCOUNTS = {
 _FEWEST_ITEMS = 10
 
 
-@dataclass(frozen=True)
 class Accounts(Analysis):
     """Within category, we regressed the trained words' item margins on those of the remembered
     context, the analogous words and the prototype, and took each one's share of the variance by
     leave-one-out cross-validation."""
 
+    uses_conditions = ("memory", "analogy")
+    switched_on_by = ("controls", "analogy")
     columns = {"accounts": "account measure share ci_low ci_high n_items"}
-    needs = (
-        f"They need {_FEWEST_ITEMS} blanks or pairs, at least two in each category, on the slot "
-        "path."
-    )
+    needs = f"They need the slot path and {_FEWEST_ITEMS} blanks or pairs, two in each category."
 
-    @classmethod
-    def from_settings(cls, settings: "Resolved") -> Self | None:
-        return cls() if settings.controls and settings.analogy and not settings.learners else None
+    def is_wanted(self, run: Run) -> bool:
+        return super().is_wanted(run) and not run.settings.learners
 
-    def applies(self, cell: "Cell") -> bool:
+    def applies(self, cell: Cell) -> bool:
         judged = pd.Series([i.category for i in cell.items("test") if i.is_judged])
-        enough = len(judged) >= _FEWEST_ITEMS and judged.value_counts().min() > 1
-        return enough and {"memory", "analogy"} <= cell.conditions.keys()
+        return len(judged) >= _FEWEST_ITEMS and judged.value_counts().min() > 1
 
-    def tables(self, cell: "Cell") -> Tables:
-        margins = {
-            name: cell.outcome(name).margin.mean(0, dtype=np.float64)
-            for name in ("trained", *ACCOUNTS)
-            if name in cell.conditions
-        }
-        judged = ~np.isnan(trained := margins.pop("trained"))
-        predictors = {name: own[judged] for name, own in margins.items()}
+    def tables(self, cell: Cell) -> Tables:
+        names = (name for name in (MAIN, *ACCOUNTS) if name in cell.conditions)
+        margins = {name: cell.outcome(name).margin.mean(0, dtype=np.float64) for name in names}
+        judged = ~np.isnan(trained := margins.pop(MAIN))
+        predictors = {name: margin[judged] for name, margin in margins.items()}
 
         def ratio(part: np.ndarray, whole: np.ndarray) -> Ratio:
             both = np.full((2, 1, len(judged)), np.nan)
@@ -68,15 +51,12 @@ class Accounts(Analysis):
         strata = cell.estimator.categories[judged]
         return pd.DataFrame(list(shares_of_variance(trained[judged], predictors, strata, ratio)))
 
-    def section(self, results: "Results") -> Section | None:
-        if not results.has("accounts"):
-            return None
+    def section(self, results: StoredResults) -> Section:
         table = results.accounts
 
-        def draw(ax: "Axes", rows: pd.DataFrame) -> None:
-            drawing.dot_rows(
-                ax, rows, "share", "account", list(table["account"].unique()), by="measure"
-            )
+        def draw(ax: Axes, rows: pd.DataFrame) -> None:
+            accounts = list(table["account"].unique())
+            drawing.dot_rows(ax, rows, "share", "account", accounts, by="measure")
             ax.set(xlabel="Share of the variance", xlim=(-0.1, 1.02))
 
         text = (
@@ -85,11 +65,11 @@ class Accounts(Analysis):
             "prototype ('centroid'). An account's share is of the differences among items of one "
             "category. Its unique share is what the others cannot predict."
         )
-        caption = f"Cross-validated shares of the variance, with {level(results)} intervals."
-        keys = ["measure", "account"]
-        grid = by_contrast(
-            "accounts", caption, table, keys, lambda r: interval(r.share, r.ci_low, r.ci_high), True
+        caption = (
+            f"Cross-validated shares of the variance, with {confidence_of(results)} intervals."
         )
+        keys = ["measure", "account"]
+        grid = by_contrast("accounts", caption, table, keys, "share", True)
         plot = Plot("accounts", caption, draw, table, height=1.0)
         return Section("Accounts of the trained word", text, [finding(table)], [plot], [grid])
 
@@ -124,39 +104,29 @@ def shares_of_variance(
     explained["all", "alone"] = total - with_all
     for name in every:
         explained[name, "unique"] = errors([other for other in every if other != name]) - with_all
-    for (account, measure), own in explained.items():
-        share, low, high = ratio(own, total)
+    for (account, measure), part in explained.items():
+        share, low, high = ratio(part, total)
         limits = {"ci_low": max(low, -1.0), "ci_high": min(high, 1.0)}
-        yield {
-            "account": account,
-            "measure": measure,
-            "share": share,
-            **limits,
-            "n_items": len(own),
-        }
+        row = {"account": account, "measure": measure, "share": share}
+        yield row | limits | {"n_items": len(part)}
 
 
 def finding(table: pd.DataFrame) -> Finding:
     """An account leads in a contrast if its unique share's interval lies above zero and above
     those of the others."""
     unique, leaders = table[table["measure"] == "unique"], []
-    for _, own in unique.groupby("contrast"):
-        best = own.loc[own["share"].idxmax()]
-        if best["ci_low"] > max(0, own.drop(best.name)["ci_high"].max()):
+    for _, rows in unique.groupby("contrast"):
+        best = rows.loc[rows["share"].idxmax()]
+        if best["ci_low"] > max(0, rows.drop(best.name)["ci_high"].max()):
             leaders.append(best["account"])
     contrasts, wins = table["contrast"].nunique(), pd.Series(leaders, dtype=object).value_counts()
     answer = "None clearly leads."
     if len(wins) and 2 * wins.iloc[0] > contrasts:
-        answer = (
-            f"{ACCOUNTS[wins.index[0]].capitalize()}, which leads in {wins.iloc[0]} of {contrasts}."
-        )
+        leader = ACCOUNTS[wins.index[0]].capitalize()
+        answer = f"{leader}, which leads in {wins.iloc[0]} of {contrasts}."
     means = table.groupby(["account", "measure"])["share"].mean()
-    shares = [
-        f"{said} {whole_percent(means[name, 'alone'])} ({whole_percent(means[name, 'unique'])} "
-        "unique)"
-        for name, said in ACCOUNTS.items()
-        if (name, "alone") in means
-    ]
+    texts, present = means.map(whole_percent), (name for name in ACCOUNTS if name in means)
+    shares = [f"{ACCOUNTS[n]} {texts[n, 'alone']} ({texts[n, 'unique']} unique)" for n in present]
     answer += f" The shares of the variance among items are: {', '.join(shares)}."
     if answer.startswith("The remembered"):
         answer += (

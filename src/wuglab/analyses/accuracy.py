@@ -1,102 +1,84 @@
 """Accuracy in each condition, the differences between conditions, and whether words generalise."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses import claims, generalisation, verdicts
-from wuglab.analyses.base import Analysis
-from wuglab.analyses.verdicts import INTERVAL, accuracy_row
-from wuglab.errors import NOWHERE, InputError, Problem
-from wuglab.experiment.estimator import gain_range
-from wuglab.inference.estimate import ACCURACY, STARTS, mean_of
-from wuglab.inference.units import how_many, numbered
-from wuglab.report import drawing
-from wuglab.report.numbers import accuracy_cell, interval, number
-from wuglab.report.paper import TABLE_1
-from wuglab.report.sections import Grid, Plot, Section, by_contrast
-from wuglab.study.columns import OwnColumns
+from wuglab.contract import (
+    FREQUENCY,
+    Analysis,
+    Sample,
+    StoredResults,
+    claims,
+    gains,
+    paper,
+    verdicts,
+)
+from wuglab.contract.claims import INTERVAL, accuracy_row
+from wuglab.contract.drawing import GREY, accuracy_axis, dot_rows
+from wuglab.contract.gains import comparison_grid
+from wuglab.contract.numbers import in_order, interval, number
+from wuglab.contract.piece import run_setting
+from wuglab.contract.run import MAIN, START
+from wuglab.contract.sections import Axes, Grid, Plot, Section, by_contrast
+from wuglab.contract.statistics import ACCURACY, STARTS, gain_range, how_many, mean_of, numbered
+from wuglab.contract.study import OwnColumns, Problem, Study
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-    from wuglab.experiment.sample import Sample
-    from wuglab.results.stored import Results
-    from wuglab.study.design import Study
-    from wuglab.study.settings import Resolved
-
-
-@dataclass(frozen=True)
 class Accuracy(Analysis):
-    confidence: float = 0.95
-    null_draws: int = 1
+    confidence: float = run_setting()
+    null_draws: int = run_setting()
 
     columns = {
         "summary": "condition accuracy ci_low ci_high chance n_seeds n_items seed_ci_low "
         "seed_ci_high n_draws",
         "categories": f"condition category {INTERVAL} n_items",
-        "comparisons": f"condition baseline {claims.TESTED} outcome {claims.DOUBT} margin_low "
-        f"{' '.join(claims.AT_BUDGETS)}",
+        "comparisons": f"condition baseline {claims.TESTED} outcome {claims.UNCERTAINTY} "
+        f"margin_low {' '.join(claims.AT_BUDGETS)}",
         "units": "unit count",
     }
     families = {"comparisons": ("condition", "baseline")}
-
-    @classmethod
-    def from_settings(cls, settings: "Resolved") -> Self:
-        return cls(settings.confidence, settings.null_draws)
 
     def methods(self) -> str:
         draws = f" Null conditions were drawn {self.null_draws} times for each seed."
         return (
             f"Intervals are {self.confidence * 100:g}%, cluster-robust over each kind of sampled "
             "unit with a Student's t for each, and with a binomial floor for accuracies. Rows that "
-            f"differ only in their novel words are one item.{draws * (self.null_draws > 1)} A gain "
-            "is tested with Holm's correction across contrasts."
+            f"differ only in their novel words are one item.{draws if self.null_draws > 1 else ''} "
+            "A gain is tested with Holm's correction across contrasts."
         )
 
-    def check(self, study: "Study") -> Iterator[Problem]:
-        columns = OwnColumns(study)
-        for typed in study.settings.units:
-            try:
-                column = columns.factor(typed, "units")
-            except InputError as error:
-                yield Problem(NOWHERE, str(error))
-                continue
-            if not columns.is_filled(column):
-                yield Problem(NOWHERE, f"units would have no effect: no row fills '{typed}'.")
+    def check(self, study: Study) -> Iterator[Problem]:
+        return OwnColumns(study).problems_with(study.settings.units, "units")
 
-    def pooled(self, sample: "Sample") -> Mapping[str, pd.DataFrame]:
+    def pooled(self, sample: Sample) -> Mapping[str, pd.DataFrame]:
         rows = {"summary": _summary, "categories": _categories, "comparisons": _comparisons}
         rows["units"] = _units
         return {name: pd.DataFrame(list(make(sample))) for name, make in rows.items()}
 
-    def section(self, results: "Results") -> Section | None:
+    def section(self, results: StoredResults) -> Section | None:
         if (grid := accuracy_grid(results)) is None:
             return None
         conditions = list(results.summary["condition"].unique())
         caption = "Accuracy in each condition, with its interval."
-        plot = Plot(
-            "accuracy",
-            caption + " The dotted line is chance." * _chance_is_baseline(results),
-            lambda ax, rows: _draw(ax, rows, results, conditions),
-            results.summary.dropna(subset="accuracy"),
-            height=0.3 + 0.13 * len(conditions),
-            overlays=True,
-        )
+        caption += " The dotted line is chance." if _chance_is_baseline(results) else ""
+        draw = partial(_draw, results=results, conditions=conditions)
+        rows, height = results.summary.dropna(subset="accuracy"), 0.3 + 0.13 * len(conditions)
+        plot = Plot("accuracy", caption, draw, rows, height=height, overlays=True)
         tables = [grid, *_category_grid(results), comparison_grid(results)]
-        return Section("Accuracy", "", list(generalisation.findings(results)), [plot], tables)
+        return Section("Accuracy", "", list(gains.findings(results)), [plot], tables)
 
 
-def _chance(sample: "Sample") -> float:
+def _chance(sample: Sample) -> float:
     options = {"choice": len(sample.contrast.categories), "pair": 2}
     guess = np.array([1 / options.get(item.kind, np.nan) for item in sample.items])
     return float(sample.estimator.by_run(guess[None, sample.item_of])[0])
 
 
-def _units(sample: "Sample") -> Iterator[dict[str, Any]]:
+def _units(sample: Sample) -> Iterator[dict[str, Any]]:
     estimator = sample.estimator
     counts: dict[str, int] = {}
     for unit in estimator.units:  # Exposures may stand again for each category.
@@ -106,7 +88,7 @@ def _units(sample: "Sample") -> Iterator[dict[str, Any]]:
         yield {"unit": STARTS, "count": sample.settings.seeds}
 
 
-def _summary(sample: "Sample") -> Iterator[dict[str, Any]]:
+def _summary(sample: Sample) -> Iterator[dict[str, Any]]:
     estimator = sample.estimator
     for name in sample.conditions:
         seeds, values = len(sample.seeds(name)), sample.values(name, sample.measures[0])
@@ -121,89 +103,77 @@ def _summary(sample: "Sample") -> Iterator[dict[str, Any]]:
         yield row
 
 
-def _categories(sample: "Sample") -> Iterator[dict[str, Any]]:
+def _categories(sample: Sample) -> Iterator[dict[str, Any]]:
     judged = [item.category if item.is_judged else None for item in sample.items]
     labels = np.array(judged, dtype=object)
     for name in sample.conditions if "correct" in sample.measures else ():
         correct = sample.values(name, "correct")
         for category in (c for c in sample.contrast.categories if c in judged):
             where = (labels == category)[sample.item_of]
-            found = sample.estimator.mean(correct, ACCURACY, where, sample.runs(name))
-            row = {
-                "condition": name,
-                "category": category,
-                "n_items": sample.estimator.n_items(where),
-            }
-            yield row | accuracy_row(found, len(correct))
+            accuracy = sample.estimator.mean(correct, ACCURACY, where, sample.runs(name))
+            row = {"condition": name, "category": category} | accuracy_row(accuracy, len(correct))
+            yield row | {"n_items": sample.estimator.n_items(where)}
 
 
-def _comparisons(sample: "Sample") -> Iterator[dict[str, Any]]:
+def _comparisons(sample: Sample) -> Iterator[dict[str, Any]]:
     """Each condition against chance, its baselines and frequency, paired by seed and item."""
     measure = sample.measures[0]
     for name in sample.conditions if measure == "correct" else ():
         yield _gain(sample, name, "chance", np.full((1, 1), _chance(sample)))
     for name, condition in sample.conditions.items():
-        for baseline in (own for own in condition.baselines if own in sample.conditions):
+        for baseline in (rival for rival in condition.baselines if rival in sample.conditions):
             yield _gain(sample, name, baseline, sample.values(baseline, measure))
         if (as_frequent := sample.as_frequent(name, measure)) is not None:
-            yield _gain(sample, name, claims.FREQUENCY, as_frequent)
+            yield _gain(sample, name, FREQUENCY, as_frequent)
 
 
-def _gain(sample: "Sample", name: str, baseline: str, rival: np.ndarray) -> dict[str, Any]:
+def _gain(sample: Sample, name: str, baseline: str, rival: np.ndarray) -> dict[str, Any]:
     estimator, measure, margin_low = sample.estimator, sample.measures[0], np.nan
     gains, scale = sample.values(name, measure) - rival, gain_range(measure, rival)
     is_condition = baseline in sample.conditions
-    runs = (
-        None
-        if len(gains) > 1 or baseline == claims.FREQUENCY
-        else sample.runs(name, *[baseline] * is_condition)
-    )
+    compared = [name, baseline] if is_condition else [name]
+    runs = None if len(gains) > 1 or baseline == FREQUENCY else sample.runs(*compared)
     estimand = estimator.mean_of(gains, scale)
-    found = estimand.estimate(gains, scale, runs)
+    gain = estimand.estimate(gains, scale, runs)
     if measure == "correct" and is_condition and sample.conditions[name].question != "":
         margins = sample.values(name, "margin") - sample.values(baseline, "margin")
         in_margins = estimator.mean(margins, runs=runs)
-        found, margin_low = claims.with_margins(found, in_margins), in_margins.low
+        gain, margin_low = claims.with_margins(gain, in_margins), in_margins.low
 
     def change(budget: float) -> float:
-        beyond = baseline == claims.FREQUENCY and not is_condition
+        beyond = baseline == FREQUENCY and not is_condition
         return estimand.where_known(sample.budget_change(name, measure, budget, beyond))
 
     smallest = claims.smallest_effect(measure, sample.settings.per_token)
-    return (
-        {"condition": name, "baseline": baseline, "outcome": claims.outcome_of(measure)}
-        | claims.tested(found)
-        | claims.doubt(found, smallest, sample.contrasts)
-        | {"margin_low": margin_low}
-        | claims.at_budgets(found.value, change)
-    )
+    row = {"condition": name, "baseline": baseline, "outcome": claims.outcome_of(measure)}
+    row |= claims.claim_row(gain, smallest, sample.contrasts)
+    return row | {"margin_low": margin_low} | claims.at_budgets(gain.value, change)
 
 
-def _chance_is_baseline(results: "Results") -> bool:
+def _chance_is_baseline(results: StoredResults) -> bool:
     """A pair's known words can give it away, so that any vector scores far above a guess."""
     return not any(contrast["n_pairs"] for contrast in results.manifest["contrasts"])
 
 
-def accuracy_grid(results: "Results") -> Grid | None:
+def accuracy_grid(results: StoredResults) -> Grid | None:
     summary = results.summary.dropna(subset="accuracy")
     if summary.empty:
         return None
     caption = f"Accuracy, with {verdicts.intervals_over(results)}."
-    grid = by_contrast("accuracy", caption, summary, ["condition"], accuracy_cell)
+    grid = by_contrast("accuracy", caption, summary, ["condition"], "accuracy")
     contrasts = grid.header[1:]
     if results.has("other_exposures"):
         others = results.other_exposures.query("outcome == 'accuracy'").itertuples()
         cells = {r.contrast: interval(r.mean, r.mean_low, r.mean_high) for r in others}
-        after = [row[0] for row in grid.rows].index("trained") + 1
-        grid.rows.insert(
-            after, ["trained, other exposures", *(cells.get(c, "") for c in contrasts)]
-        )
-    regions = summary[summary["condition"] == "region"].set_index("contrast")
+        after = [row[0] for row in grid.rows].index(MAIN) + 1
+        row = [f"{MAIN}, other exposures", *(cells.get(c, "") for c in contrasts)]
+        grid.rows.insert(after, row)
+    regions = summary[summary["condition"] == paper.TABLE_1_CONDITION].set_index("contrast")
     if results.manifest["study"]["papers_stimuli"] and len(regions) == len(contrasts):
         halves = (regions["seed_ci_high"] - regions["seed_ci_low"]) / 2
         ours = [_plus_minus(regions["accuracy"][name], halves[name]) for name in contrasts]
-        theirs = [_plus_minus(*TABLE_1[name]) for name in contrasts]
-        after = [row[0] for row in grid.rows].index("region") + 1
+        theirs = [_plus_minus(*paper.TABLE_1[name]) for name in contrasts]
+        after = [row[0] for row in grid.rows].index(paper.TABLE_1_CONDITION) + 1
         grid.rows[after:after] = [["region, seeds alone", *ours], ["paper's Table 1", *theirs]]
     if _chance_is_baseline(results):
         chance = summary.groupby("contrast")["chance"].first()
@@ -215,42 +185,28 @@ def _plus_minus(value: float, half: float) -> str:
     return number(value) + ("" if pd.isna(half) else f" ±{number(half)}")
 
 
-def _category_grid(results: "Results") -> Iterator[Grid]:
+def _category_grid(results: StoredResults) -> Iterator[Grid]:
     if results.has("categories") and results.categories["category"].nunique() > 1:
-        asked = [own["name"] for own in results.manifest["conditions"] if own["question"] != ""]
+        asked = verdicts.asked_about(results)
         table = results.categories.query("condition in @asked") if asked else results.categories
         table = table.sort_values("category", kind="stable")
-        table = table.sort_values(
-            "condition", key=lambda c: c.map([*asked, "untrained"].index), kind="stable"
-        )
+        table = in_order(table, "condition", [*asked, START])
         caption = "Accuracy in each category. A contrast's accuracy is the mean of these."
-        yield by_contrast("categories", caption, table, ["condition", "category"], accuracy_cell)
+        yield by_contrast("categories", caption, table, ["condition", "category"], "accuracy")
 
 
-def comparison_grid(results: "Results") -> Grid:
-    table, alpha = results.comparisons, verdicts.alpha(results)
-    what = table["outcome"].iloc[0] if "outcome" in table and len(table) else "accuracy"
-    return by_contrast(
-        "comparisons",
-        f"Differences in {what}, paired by seed and item. A star marks those that are reliable "
-        "after Holm's correction across contrasts. 'frequency' is the start, made as frequent in "
-        "ordinary text as the condition's words.",
-        table[table["baseline"] != "chance"],
-        ["condition", "baseline"],
-        lambda r: (
-            interval(r.difference, r.ci_low, r.ci_high, signed=True) + "*" * (r.p_holm < alpha)
-        ),
-        folded=True,
-    )
-
-
-def _draw(ax: "Axes", rows: pd.DataFrame, results: "Results", conditions: list[str]) -> None:
-    drawing.dot_rows(ax, rows, "accuracy", "condition", conditions, by="contrast")
-    drawing.accuracy_axis(ax)
+def _draw(ax: Axes, rows: pd.DataFrame, results: StoredResults, conditions: list[str]) -> None:
+    dot_rows(ax, rows, "accuracy", "condition", conditions, by="contrast")
+    accuracy_axis(ax)
     if _chance_is_baseline(results):
-        ax.axvline(rows["chance"].iloc[0], color=drawing.GREY, lw=0.6, ls=":")
+        ax.axvline(rows["chance"].iloc[0], color=GREY, lw=0.6, ls=":")
     contrast, *others = rows["contrast"].unique()
-    if results.manifest["study"]["papers_stimuli"] and "region" in conditions and not others:
-        (value, half), place = TABLE_1[contrast], conditions.index("region") + 0.4
+    if (
+        results.manifest["study"]["papers_stimuli"]
+        and paper.TABLE_1_CONDITION in conditions
+        and not others
+    ):
+        (value, half) = paper.TABLE_1[contrast]
+        place = conditions.index(paper.TABLE_1_CONDITION) + 0.4
         name = "Misra & Kim (2023), Table 1"
         ax.errorbar(value, place, xerr=half, fmt="s", color="C1", ms=2.5, lw=0.8, label=name)

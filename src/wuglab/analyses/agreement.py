@@ -1,18 +1,13 @@
 """How well one condition's outcomes agree with people's ratings."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wuglab.experiment.estimator import Estimand
-from wuglab.inference.correlation import of_independent_points, smooth_basis, terms_of
-from wuglab.inference.units import group_means, numbered
-from wuglab.inference.verdict import SMALLEST, settling
-
-if TYPE_CHECKING:
-    from wuglab.experiment.sample import Sample
+from wuglab.contract import START, Sample, statistics
+from wuglab.contract.statistics import SMALLEST, Estimand, group_means, numbered, settling, terms_of
 
 WITHIN = "mean within learners"
 _FEWEST = 3
@@ -24,7 +19,7 @@ class Agreement:
     """`rated` has each score's `human` rating, and the `learner` and `item` that it is of. Those
     two make a *point*."""
 
-    def __init__(self, sample: "Sample", condition: str, outcome: str, rated: pd.DataFrame) -> None:
+    def __init__(self, sample: Sample, condition: str, outcome: str, rated: pd.DataFrame) -> None:
         self._sample, self._rated, self._runs = sample, rated, sample.runs(condition)
         self._values = sample.values(condition, outcome).astype(np.float64)
         self._usable = rated["human"].notna().to_numpy() & ~np.isnan(self._values[0])
@@ -36,7 +31,7 @@ class Agreement:
         varies = outcome != "similarity" and np.ptp(tokens[self._usable]) > 0
         self._lengths = [tokens, np.array(words)[sample.item_of]] if varies else []
         is_learned = sample.conditions[condition].question != ""
-        self._start = sample.values("untrained", outcome).mean(0) if is_learned else None
+        self._start = sample.values(START, outcome).mean(0) if is_learned else None
         self._change = self._values if self._start is None else self._values - self._start
         # Each correlation fills and reads only its own scores, so thousands cost no more than one.
         self._products, self._squares = np.zeros((2, *self._values.shape))
@@ -54,17 +49,19 @@ class Agreement:
             return
         yield {"group": group, "n": count} | self._judged([scores])
         by_learner = self._rated.iloc[scores].groupby("learner", sort=False).indices
-        own = {name: scores[some] for name, some in by_learner.items() if name}
-        own = {name: some for name, some in own.items() if self._count(some) >= _FEWEST}
-        if len(own) < 2:
+        rated = {name: scores[some] for name, some in by_learner.items() if name}
+        rated = {name: some for name, some in rated.items() if self._count(some) >= _FEWEST}
+        if len(rated) < 2:
             return
-        each = {name: self._rho(some) for name, some in own.items()}
-        if defined := [own[name] for name, rho in each.items() if not np.isnan(rho)]:
+        each = {name: self._rho(some) for name, some in rated.items()}
+        if defined := [rated[name] for name, rho in each.items() if not np.isnan(rho)]:
             name = WITHIN if is_whole else f"{group}, {WITHIN}"
             yield {"group": name, "n": len(defined)} | self._judged(defined)
         for name, rho in each.items() if is_whole else ():
-            count = self._count(own[name])
-            _, low, high = of_independent_points(rho, count, self._sample.settings.confidence)
+            count = self._count(rated[name])
+            _, low, high = statistics.of_independent_points(
+                rho, count, self._sample.settings.confidence
+            )
             limits = {} if np.isnan(rho) else {"ci_low": low, "ci_high": high}
             yield {"group": name, "by": "learner", "spearman": rho, "n": count, **limits}
 
@@ -76,20 +73,18 @@ class Agreement:
     ) -> Any:
         """Without what the `covariates`, which are by score, predict."""
         points, ones = numbered(self._points[scores]), np.ones(len(scores))
-        by_point = [group_means(points, own[scores], ones) for own in covariates]
+        by_point = [group_means(points, values_of[scores], ones) for values_of in covariates]
         ratings, distinct = group_means(points, self._ratings[scores], ones), None
         if self._rated["item"].iloc[0]:  # Else the ratings are of learners.
             distinct = self._sample.estimator.n_items(scores)
-        basis = smooth_basis(np.array(by_point).T) if by_point else None
+        basis = statistics.smooth_basis(np.array(by_point).T) if by_point else None
         return terms_of(points, ratings.round(9), values[:, scores], basis, distinct)
 
     def _rho(self, scores: np.ndarray) -> float:
         terms = self._terms(self._values, scores)
-        return (
-            np.nan
-            if terms is None
-            else float(np.clip(terms.products.mean(0) @ terms.weights, -1, 1))
-        )
+        if terms is None:
+            return np.nan
+        return float(np.clip(terms.products.mean(0) @ terms.weights, -1, 1))
 
     def _judged(self, parts: Sequence[np.ndarray]) -> dict[str, Any]:
         """The mean of the correlations within each part of the scores. Also beyond length, and
@@ -117,5 +112,5 @@ class Agreement:
         estimand = Estimand(sample.estimator, scores, self._strata, weights=weights)
         rho, low, high = np.clip(estimand.ratio(products, squares, self._runs), -1, 1)
         mean = estimand.estimate(products, runs=self._runs)
-        found = {"spearman": rho, "ci_low": low, "ci_high": high, "p_beyond": mean.p()}
-        return found | settling(mean, SMALLEST["spearman"], sample.contrasts, either_way=False)
+        limits = {"spearman": rho, "ci_low": low, "ci_high": high, "p_beyond": mean.p()}
+        return limits | settling(mean, SMALLEST["spearman"], sample.contrasts, either_way=False)

@@ -8,14 +8,23 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from wuglab.experiment.estimator import Estimand, Estimator
-from wuglab.experiment.sampled_units import EXPOSURES, taught_from
-from wuglab.inference.units import Unit, distinct_within, how_many, numbered
-from wuglab.study.columns import EXPOSURE
-from wuglab.study.tables.values import MISSING
+from wuglab.contract import statistics
+from wuglab.contract.numbers import CROSSED, level_name
+from wuglab.contract.statistics import (
+    EXPOSURES,
+    Estimand,
+    Estimator,
+    Unit,
+    distinct_within,
+    numbered,
+)
+from wuglab.contract.study import EXPOSURE
 
-CROSSED, REST = " × ", "the rest"
-THESE_WORDS, CONFOUNDED = "these words only", "confounded with "  # The caveats.
+REST = "the rest"
+CONDITION = "condition"  # As `by`, in a test between a condition and its variants.
+# The caveats.
+THESE_WORDS, THESE_EXPOSURES = "these words only", "these exposures only"
+CONFOUNDED = "confounded with "
 MOST_LEVELS = 48  # A column of text with more is not tested.
 _FEW_LEVELS = 12  # Up to this many are compared pair by pair, and crossed with other columns.
 _MOST_PAIRS = 12  # Of two columns' pairs of levels. Beyond it, each is set against the first alone.
@@ -30,15 +39,11 @@ class Factor(NamedTuple):
     @staticmethod
     def of(column: pd.Series, usable: np.ndarray) -> "Factor":
         cells = column.astype(object).where(usable)
-        codes, values = pd.factorize(cells.mask(cells.isin(["", MISSING])), sort=True)
+        codes, values = pd.factorize(cells.mask(cells.isin(["", "NA"])), sort=True)
         levels = [level_name(value) for value in values]
         is_numeric = column.dtype.kind in "iuf" and len(levels) > 2
         numbers = column.to_numpy(float, na_value=np.nan) if is_numeric else None
         return Factor(str(column.name), levels, codes, numbers)
-
-
-def level_name(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 class Hypothesis(NamedTuple):
@@ -75,7 +80,7 @@ def hypotheses(
     for crossed in (*combinations(few, 2), *([few] if len(few) == 3 else ())):
         pairs = [list(combinations(range(len(factor.levels)), 2)) for factor in crossed]
         if math.prod(map(len, pairs)) > _MOST_PAIRS:
-            pairs = [[pair for pair in own if pair[0] == 0] for own in pairs]
+            pairs = [[pair for pair in choices if pair[0] == 0] for choices in pairs]
         for chosen in product(*pairs):
             yield from maker.between("interaction", crossed, chosen)
         if len(crossed) == 2 and len(few) <= 3:  # Each column within each level of the other.
@@ -89,7 +94,7 @@ class _Maker:
         self, estimator: Estimator, adjusters: Sequence[Factor], categories: np.ndarray
     ) -> None:
         self._estimator, self._adjusters, self._categories = estimator, adjusters, categories
-        self._taught_from = taught_from(estimator.rows)
+        self._taught_from = statistics.taught_from(estimator.rows)
 
     def between(
         self, kind: str, factors: Sequence[Factor], pairs: Sequence[tuple[int, int]]
@@ -117,8 +122,8 @@ class _Maker:
 
     def against_the_rest(self, factor: Factor, place: int) -> Hypothesis:
         levels = np.where(factor.codes < 0, -1, factor.codes == place)
-        found = self._of_means([factor], [factor], levels, (-1, 1))
-        return Hypothesis("difference", factor.name, factor.levels[place], REST, *found)
+        compared = self._of_means([factor], [factor], levels, (-1, 1))
+        return Hypothesis("difference", factor.name, factor.levels[place], REST, *compared)
 
     def trend(self, factor: Factor, numbers: np.ndarray) -> Hypothesis:
         """Within the other columns' levels, if it varies within most of them."""
@@ -152,7 +157,7 @@ class _Maker:
         return Estimand(self._estimator, scores, strata, levels, signs, more_units=units), caveat
 
     def _others(self, factors: Sequence[Factor]) -> list[Factor]:
-        return [own for own in self._adjusters if own.name not in {f.name for f in factors}]
+        return [other for other in self._adjusters if other.name not in {f.name for f in factors}]
 
     def _strata(self, factors: Sequence[Factor]) -> np.ndarray:
         is_compared = any(factor.name == "category" for factor in factors)
@@ -165,7 +170,7 @@ class _Maker:
         for other in self._others(factors):
             groups = numbered(other.codes[scores])
             unmixed = (distinct_within(groups, levels[scores])[groups] < count).mean() > 0.5
-            if unmixed and how_many(groups) <= count:
+            if unmixed and statistics.how_many(groups) <= count:
                 return f"{CONFOUNDED}{other.name}"
         return ""
 

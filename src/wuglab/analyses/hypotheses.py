@@ -1,46 +1,40 @@
 """Tests of the user's own hypotheses: the columns in `by`."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Callable, Iterator, Mapping
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses import claims
-from wuglab.analyses.base import Analysis
-from wuglab.analyses.factor_contrasts import Hypothesis, hypotheses
+from wuglab.analyses.factor_contrasts import CONDITION, THESE_EXPOSURES, Hypothesis, hypotheses
 from wuglab.analyses.hypotheses_report import tests_section
-from wuglab.experiment.estimator import RANGES, Runs
-from wuglab.inference.correlation import smooth_basis
-from wuglab.inference.estimate import Range
-from wuglab.report.sections import Section
-
-if TYPE_CHECKING:
-    from wuglab.experiment.sample import Sample
-    from wuglab.results.stored import Results
-    from wuglab.study.settings import Resolved
-
-BEYOND = "beyond beyond_low beyond_high p_beyond p_beyond_holm"
+from wuglab.contract import OTHER_BUDGETS, Analysis, Cell, Condition, Sample, StoredResults, claims
+from wuglab.contract.claims import BEYOND
+from wuglab.contract.piece import run_setting
+from wuglab.contract.run import START
+from wuglab.contract.sections import Section
+from wuglab.contract.statistics import RANGES, Range, Runs, difference_range, settling, smooth_basis
 
 
-@dataclass(frozen=True)
 class Hypotheses(Analysis):
-    by: tuple[str, ...] = ()
+    """Tests of the study's columns `by`, and of each condition against its variants."""
+
+    by: tuple[str, ...] = run_setting()
 
     columns = {
         "tests": f"condition outcome kind by level baseline {claims.TESTED} control {BEYOND} "
-        f"{claims.DOUBT} {' '.join(claims.AT_BUDGETS)} family caveat"
+        f"{claims.UNCERTAINTY} {' '.join(claims.AT_BUDGETS)} family caveat"
     }
     families = {"tests": ("condition", "outcome", "family")}
 
-    @classmethod
-    def from_settings(cls, settings: "Resolved") -> Self | None:
-        return cls(settings.by) if settings.by else None
+    def applies(self, cell: Cell) -> bool:
+        return bool(self.by or _rival_pairs(cell.conditions))
 
     def methods(self) -> str:
+        if not self.by:
+            return ""
         return (
             f"For {', '.join(self.by)} we tested the differences between levels, their "
             "interactions and any numeric column's slope, with Holm's correction within each "
@@ -48,28 +42,28 @@ class Hypotheses(Analysis):
             "learned words, an equally frequent untrained word would give."
         )
 
-    def pooled(self, sample: "Sample") -> Mapping[str, pd.DataFrame]:
-        asked = [name for name, own in sample.conditions.items() if own.question != ""]
+    def pooled(self, sample: Sample) -> Mapping[str, pd.DataFrame]:
+        asked = [name for name, entry in sample.conditions.items() if entry.question != ""]
         columns = [sample.columns.factor(typed, "by") for typed in self.by]
-        rows: dict[str, list[dict[str, Any]]] = {name: [] for name in ("untrained", *asked)}
+        rows: dict[str, list[dict[str, Any]]] = {name: [] for name in (START, *asked)}
         for measure in sample.measures:
             observed = {name: _observed(sample, name, measure) for name in rows}
-            usable, strata = (
-                ~np.isnan(observed["untrained"].values[0]),
-                sample.estimator.strata(RANGES[measure]),
-            )
-            found = list(hypotheses(sample.estimator, columns, usable, strata))
+            usable = ~np.isnan(observed[START].values[0])
+            strata = sample.estimator.strata(RANGES[measure])
+            pending = list(hypotheses(sample.estimator, columns, usable, strata))
             smallest = claims.smallest_effect(measure, sample.settings.per_token)
-            sizes = Counter(hypothesis.family for hypothesis in found)
-            while found:  # Each is dropped in turn, with all that it has set up.
-                hypothesis = found.pop(0)
+            sizes = Counter(hypothesis.family for hypothesis in pending)
+            while pending:  # Each is dropped in turn, with all that it has set up.
+                hypothesis = pending.pop(0)
                 family = sizes[hypothesis.family] * sample.contrasts
-                for name, own in observed.items():
+                for name, entry in observed.items():
                     labels = {"condition": name, "outcome": claims.outcome_of(measure)}
-                    rows[name].append(labels | row_of(hypothesis, own, smallest, family))
-        return {"tests": pd.DataFrame([row for own in rows.values() for row in own])}
+                    rows[name].append(labels | row_of(hypothesis, entry, smallest, family))
+            for row in _between_variants(sample, measure, observed, smallest):
+                rows[row["condition"]].append(row)
+        return {"tests": pd.DataFrame([row for entry in rows.values() for row in entry])}
 
-    def section(self, results: "Results") -> Section | None:
+    def section(self, results: StoredResults) -> Section | None:
         return tests_section(results)
 
 
@@ -85,25 +79,48 @@ class Observed(NamedTuple):
     budget_changes: Mapping[float, np.ndarray]
 
 
-def _observed(sample: "Sample", condition: str, measure: str) -> Observed:
+def _observed(sample: Sample, condition: str, measure: str) -> Observed:
     values = beyond = sample.values(condition, measure)
     scale, runs, controls = RANGES[measure], sample.runs(condition), []
     beyond_runs = runs
-    if condition != "untrained":
-        start = sample.start_for(condition, measure)
-        beyond, beyond_runs = values - start, None
-        controls.append(
-            "frequency" if sample.as_frequent(condition, measure) is not None else "start"
-        )
+    if condition != START:
+        beyond, beyond_runs = sample.gain(condition, measure), None
+        is_matched = sample.as_frequent(condition, measure) is not None
+        controls.append("frequency" if is_matched else "start")
     without_length = _without(sample.lengths(measure), ~np.isnan(values[0]))
     if without_length:
         beyond = without_length(beyond)
         controls.append("length")
-    changes = {
-        budget: sample.budget_change(condition, measure, budget, beyond_frequency=True)
-        for budget in claims.AT_BUDGETS.values()
-    }
+    changes = {b: sample.budget_change(condition, measure, b, True) for b in OTHER_BUDGETS}
     return Observed(values, scale, runs, " and ".join(controls), beyond, beyond_runs, changes)
+
+
+def _rival_pairs(conditions: Mapping[str, Condition]) -> list[tuple[str, str, str]]:
+    """A built-in condition, and two of its names."""
+    kinds = {name: c.variant_of or name for name, c in conditions.items() if c.question != ""}
+    return [(kinds[a], a, b) for a, b in combinations(kinds, 2) if kinds[a] == kinds[b] in kinds]
+
+
+def _between_variants(
+    sample: Sample, measure: str, observed: Mapping[str, Observed], smallest: float
+) -> Iterator[dict[str, Any]]:
+    """Paired by seed and score. Harder training makes a word more frequent, and that alone can
+    move its scores, so each is also taken beyond its own equally frequent start."""
+    pairs, scale = _rival_pairs(sample.conditions), difference_range(measure)
+    caveat = "" if sample.estimator.starts_are_nested else THESE_EXPOSURES
+    for kind, baseline, level in pairs:
+        values = observed[level].values - observed[baseline].values
+        beyond = sample.gain(level, measure) - sample.gain(baseline, measure)
+        control = "" if sample.as_frequent(level, measure) is None else "frequency"
+        changes = {}
+        for budget, change in observed[level].budget_changes.items():
+            both = np.array([change, -observed[baseline].budget_changes[budget]])
+            changes[budget] = np.where(np.isnan(both).all(0), np.nan, np.nansum(both, 0))
+        difference = Observed(values, scale, sample.runs(level), control, beyond, None, changes)
+        estimand = sample.estimator.mean_of(values, scale)
+        hypothesis = Hypothesis("difference", CONDITION, level, baseline, estimand, caveat)
+        labels = {"condition": kind, "outcome": claims.outcome_of(measure)}
+        yield labels | row_of(hypothesis, difference, smallest, len(pairs) * sample.contrasts)
 
 
 def _without(lengths: np.ndarray, usable: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | None:
@@ -116,9 +133,9 @@ def _without(lengths: np.ndarray, usable: np.ndarray) -> Callable[[np.ndarray], 
         return None
 
     def residual(values: np.ndarray) -> np.ndarray:
-        found = values.astype(np.float64)
-        found[:, usable] -= basis @ np.linalg.lstsq(basis, found[:, usable].mean(0), rcond=None)[0]
-        return found
+        left = values.astype(np.float64)
+        left[:, usable] -= basis @ np.linalg.lstsq(basis, left[:, usable].mean(0), rcond=None)[0]
+        return left
 
     return residual
 
@@ -135,20 +152,16 @@ def row_of(
         beyond = estimand.estimate(observed.beyond, runs=observed.beyond_runs)
     if estimand.x is not None:  # A slope matters by what it adds up to.
         smallest /= np.ptp(estimand.x[estimand.scores])
-    # An accuracy needs both tests, and so is limited by the weaker.
-    tested, p_beyond = claims.tested(plain), beyond.p()
-    weaker = plain if observed.scale.is_share and tested["p"] > p_beyond else beyond
-    change = partial(_change, hypothesis, observed.budget_changes)
-    return (
-        labels
-        | {"family": hypothesis.family}
-        | tested
-        | {"control": observed.control, "beyond": beyond.value, "p_beyond": p_beyond}
-        | {"beyond_low": beyond.low, "beyond_high": beyond.high}
-        | claims.doubt(weaker, smallest, family, either_way=True)
-        | claims.at_budgets(beyond.value, change)
+    # An accuracy, or a test between variants, needs both tests, and is limited by the weaker.
+    tested = {"difference": plain.value, **claims.bounds(plain), "p": plain.p()}
+    p_beyond = beyond.p()
+    needs_both = observed.scale.is_share or hypothesis.by == CONDITION
+    weaker = plain if needs_both and tested["p"] > p_beyond else beyond
+    changes = observed.budget_changes
+    row = labels | tested | {"family": hypothesis.family, "se": plain.error, "smallest": smallest}
+    row |= {"control": observed.control, "beyond": beyond.value, "p_beyond": p_beyond}
+    row |= {"beyond_low": beyond.low, "beyond_high": beyond.high}
+    row |= settling(weaker, smallest, family, either_way=True)
+    return row | claims.at_budgets(
+        beyond.value, lambda budget: estimand.where_known(changes[budget]) if changes else np.nan
     )
-
-
-def _change(hypothesis: Hypothesis, changes: Mapping[float, np.ndarray], budget: float) -> float:
-    return hypothesis.estimand.where_known(changes[budget]) if budget in changes else np.nan

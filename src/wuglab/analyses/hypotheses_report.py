@@ -1,22 +1,18 @@
 """The findings and the table of `tests`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses import verdicts
-from wuglab.analyses.claims import AT_BUDGETS
-from wuglab.analyses.factor_contrasts import CONFOUNDED, CROSSED, THESE_WORDS
-from wuglab.analyses.intrusion import damage
-from wuglab.analyses.verdicts import BUDGETS_SAID, what_would_settle
-from wuglab.inference.verdict import NO, NOT_SHOWN, YES, judge
-from wuglab.report.numbers import interval, p_value, unit_of
-from wuglab.report.sections import Finding, Grid, Section
-
-if TYPE_CHECKING:
-    from wuglab.results.stored import Results
+from wuglab.analyses.factor_contrasts import CONDITION, CONFOUNDED, THESE_EXPOSURES, THESE_WORDS
+from wuglab.contract import MAIN, StoredResults, verdicts
+from wuglab.contract.claims import AT_BUDGETS
+from wuglab.contract.numbers import CROSSED, interval, p_value
+from wuglab.contract.sections import Finding, Grid, Section
+from wuglab.contract.statistics import NO, NOT_SHOWN, YES, judge
+from wuglab.contract.verdicts import BUDGETS_SAID, damage, unit_of, what_would_settle
 
 _MOST_SAID, _MOST_ROWS = 3, 24
 _CONTROLS = {
@@ -26,15 +22,17 @@ _CONTROLS = {
 }
 
 
-def judged_tests(results: "Results", table: pd.DataFrame) -> pd.DataFrame:
+def judged_tests(results: StoredResults, table: pd.DataFrame) -> pd.DataFrame:
     """With each test's `verdict`, and the budget that it `turns` on, if any.
 
     A difference counts so far as its controls do not give it. One in accuracy must also be there
     before they are taken off, since a control at the floor or the ceiling can make one by itself.
+    So must one between variants, whose controls differ.
     """
-    alpha, is_share = verdicts.alpha(results), table["outcome"] == "accuracy"
+    alpha = verdicts.alpha(results)
+    needs_both = (table["outcome"] == "accuracy") | (table["by"] == CONDITION)
     agrees = (table["p_holm"] < alpha) & (table["difference"] * table["beyond"] > 0)
-    shown = (table["p_beyond_holm"] < alpha) & (agrees | ~is_share)
+    shown = (table["p_beyond_holm"] < alpha) & (agrees | ~needs_both)
     ends = table[["ci_low", "ci_high", "beyond_low", "beyond_high"]].abs().max(axis=1, skipna=False)
     verdict, turns = judge(shown, ends, table["smallest"]), pd.Series("", table.index)
 
@@ -52,15 +50,16 @@ def judged_tests(results: "Results", table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(verdict=verdict, turns=turns)
 
 
-def main_tests(results: "Results") -> pd.DataFrame:
-    """Those of the main condition, in the study's main outcome."""
-    table = results.tests[results.tests["condition"] == verdicts.main_condition(results.tests)]
+def main_tests(results: StoredResults) -> pd.DataFrame:
+    """Those of the main condition, and those between variants, in the study's main outcome."""
+    table = results.tests
+    table = table[
+        (table["condition"] == verdicts.main_condition(table)) | (table["by"] == CONDITION)
+    ]
     return judged_tests(results, table[table["outcome"] == table["outcome"].iloc[0]])
 
 
-def tests_section(results: "Results") -> Section | None:
-    if not results.has("tests"):
-        return None
+def tests_section(results: StoredResults) -> Section:
     table = main_tests(results)
     text = (
         "Each test is a level less its baseline, a difference of such differences (an "
@@ -79,15 +78,17 @@ def controls_of(table: pd.DataFrame) -> str:
     return " and ".join(said for name, said in _CONTROLS.items() if name in names)
 
 
-def findings(results: "Results") -> Iterator[Finding]:
+def findings(results: StoredResults) -> Iterator[Finding]:
     if not results.has("tests"):
         return
     table = main_tests(results)
-    subject = "Does learning" if table["condition"].iloc[0] == "trained" else "Do the results"
-    warning = " But the words have damaged the model, so this may mislead." * bool(damage(results))
-    for (by, kind), own in table.groupby(["by", "kind"], sort=False):
-        columns = str(by).split(CROSSED)
-        if kind == "interaction":
+    subject = "Does learning" if table["condition"].iloc[0] == MAIN else "Do the results"
+    for (by, kind, condition), tests in table.groupby(["by", "kind", "condition"], sort=False):
+        columns, names = str(by).split(CROSSED), [str(condition)]
+        if by == CONDITION:
+            names = verdicts.with_variants(results, str(condition))
+            question = f"Do {', '.join(map(repr, names[:-1]))} and '{names[-1]}' differ?"
+        elif kind == "interaction":
             question = f"Do {' and '.join(columns)} interact?"
         elif kind == "trend":
             question = f"{subject} rise or fall with {by}?"
@@ -95,23 +96,27 @@ def findings(results: "Results") -> Iterator[Finding]:
             question = f"{subject} differ by {' or '.join(columns)}, within a level of the other?"
         else:
             question = f"{subject} differ by {by}?"
-        yield Finding(question, answer(results, own) + warning)
+        warning = " But the words have damaged the model, so this may mislead."
+        yield Finding(
+            question, answer(results, tests) + (warning if damage(results, names) else "")
+        )
 
 
-def answer(results: "Results", tests: pd.DataFrame) -> str:
+def answer(results: StoredResults, tests: pd.DataFrame) -> str:
     """Some levels differ if any test says so. None do only if every test says so."""
     shown, several = tests[tests["verdict"] == YES], tests["contrast"].nunique() > 1
     opening = YES if len(shown) else NO if (tests["verdict"] == NO).all() else NOT_SHOWN
     open_ones = tests[tests["verdict"] == opening]
-    said = open_ones.sort_values(["p_beyond", "p"], kind="stable")[
-        : _MOST_SAID if len(shown) else 1
-    ]
+    most = _MOST_SAID if len(shown) else 1
+    said = open_ones.sort_values(["p_beyond", "p"], kind="stable")[:most]
     text = f"{opening}."
     if opening != NOT_SHOWN and (said["caveat"] == THESE_WORDS).all():
         text = f"{opening}, for these words. Each level has its own, and others might do otherwise."
+    elif opening != NOT_SHOWN and (said["caveat"] == THESE_EXPOSURES).all():
+        text = f"{opening}, for these exposures."
     if len(tests) > 1:
         text += f" An effect is shown in {len(shown)} of {len(tests):,} tests."
-        text += " The clearest:" * (len(said) != len(shown))
+        text += " The clearest:" if len(said) != len(shown) else ""
     for test in said.itertuples():
         text += f" {_sentence(results, test, several)}"
     first: Any = next(said.itertuples())
@@ -155,40 +160,38 @@ def _cells(test: Any) -> tuple[str, str]:
     )
 
 
-def _sentence(results: "Results", test: Any, several: bool) -> str:
+def _sentence(results: StoredResults, test: Any, several: bool) -> str:
     plain, beyond = _cells(test)
-    unit = unit_of(test.outcome, results.manifest["settings"]["per_token"])
-    text = (
-        f"In {test.contrast}, " * several
-        + f"{described(test)} is {plain}{unit or f' in {test.outcome}'}"
-    )
+    unit = unit_of(test.outcome, results)
+    where = f"In {test.contrast}, " if several else ""
+    text = f"{where}{described(test)} is {plain}{unit or f' in {test.outcome}'}"
     # What is beyond a control at the floor says nothing about accuracies that do not differ.
-    if (
-        test.control
-        and beyond != plain
-        and (test.outcome != "accuracy" or test.ci_low * test.ci_high > 0)
-    ):
+    is_telling = test.outcome != "accuracy" or test.ci_low * test.ci_high > 0
+    if test.control and beyond != plain and is_telling:
         text += f", and {beyond} beyond {controls_of(pd.DataFrame({'control': [test.control]}))}"
         if test.verdict == YES and test.difference * test.beyond < 0:
             text += ", so the difference was there before, and learning works against it"
     return f"{text[0].upper() + text[1:] if text.startswith('the slope') else text}."
 
 
-def tests_grid(results: "Results", table: pd.DataFrame) -> Grid:
+def tests_grid(results: StoredResults, table: pd.DataFrame) -> Grid:
     shown = table.loc[table["p_beyond"].fillna(2).nsmallest(_MOST_ROWS).index.sort_values()]
     several, controls = table["contrast"].nunique() > 1, controls_of(table)
-    rows = []
+    rows = [
+        ["contrast", "by", "test", "difference", "p (Holm)", "beyond", "its p (Holm)", "verdict"]
+    ]
     for test in shown.itertuples():
         plain, beyond = _cells(test)
-        row = [*[test.contrast] * several, test.by, described(test), plain, p_value(test.p_holm)]
-        rows.append([*row, *[beyond, p_value(test.p_beyond_holm)] * bool(controls), test.verdict])
-    header = [*["contrast"] * several, "by", "test", "difference", "p (Holm)"]
-    header += [*["beyond", "its p (Holm)"] * bool(controls), "verdict"]
+        tested = [plain, p_value(test.p_holm), beyond, p_value(test.p_beyond_holm)]
+        rows.append([test.contrast, test.by, described(test), *tested, test.verdict])
+    header, *rows = (row[0 if several else 1 : 7 if controls else 5] + row[7:] for row in rows)
     first = table.iloc[0]
-    unit = unit_of(first["outcome"], results.manifest["settings"]["per_token"])
-    outcome = first["outcome"].replace("logprob", "log-probability") + f", in{unit}," * bool(unit)
-    level = verdicts.level(results)
-    caption = f"Tests of {outcome} for '{first['condition']}', with {level} intervals."
-    caption += f" 'Beyond' is what is left without {controls}." * bool(controls)
-    caption += f" The {len(shown)} clearest of {len(table):,}." * (len(shown) < len(table))
-    return Grid("tests", caption, header, rows, labels=2 + several)
+    unit = unit_of(first["outcome"], results)
+    outcome = first["outcome"].replace("logprob", "log-probability")
+    outcome += f", in{unit}," if unit else ""
+    level = verdicts.confidence_of(results)
+    whose = "" if (table["by"] == CONDITION).all() else f" for '{first['condition']}'"
+    caption = f"Tests of {outcome}{whose}, with {level} intervals."
+    caption += f" 'Beyond' is what is left without {controls}." if controls else ""
+    caption += f" The {len(shown)} clearest of {len(table):,}." if len(shown) < len(table) else ""
+    return Grid("tests", caption, header, rows, labels=3 if several else 2)

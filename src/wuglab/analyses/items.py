@@ -1,21 +1,15 @@
 """Every score, each item's mean, and what the words were taught from."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses.base import Analysis, Tables
-from wuglab.report.sections import Section
-from wuglab.study.markup import with_layout_shown
-
-if TYPE_CHECKING:
-    from wuglab.experiment.cell import Cell
-    from wuglab.experiment.sample import Sample
-    from wuglab.results.stored import Results
+from wuglab.contract import MAIN, START, Analysis, Cell, Sample, StoredResults, Tables
+from wuglab.contract.sections import Section
+from wuglab.contract.study import with_layout_shown
 
 _MEASURES = ("margin", "correct", "logprob", "logprob_other", "n_tokens", "similarity")
 _SHOWN = ("accuracy", "margin", "logprob", "similarity")
@@ -24,36 +18,31 @@ _PAGE_BYTES = 2_000_000  # Keeps the page small enough to email, whatever the st
 _MOST_LEVELS = 40  # A user's column with more gets no menu.
 
 
-@dataclass(frozen=True)
 class Items(Analysis):
     columns = {
         "items": "condition seed item category sentence bad margin correct learner logprob "
         "logprob_other n_tokens similarity as_frequent",
-        "item_summary": (
-            "condition item category sentence bad margin accuracy learner logprob similarity"
-        ),
+        "item_summary": "condition item category sentence bad margin accuracy learner logprob "
+        "similarity",
         "exposures": "learner item category sentence context",
         "contexts": "condition category sentence",
     }
 
-    def tables(self, cell: "Cell") -> Tables:
+    def tables(self, cell: Cell) -> Tables:
         """The text that a condition puts before each test, which its stored words need."""
         rows = [(name, c, text) for name in cell.conditions for text, c in cell.words(name).context]
-        return (
-            {"contexts": pd.DataFrame(rows, columns=["condition", "category", "sentence"])}
-            if rows
-            else {}
-        )
+        columns = self.columns["contexts"].split()
+        return {"contexts": pd.DataFrame(rows, columns=columns)} if rows else {}
 
-    def pooled(self, sample: "Sample") -> Mapping[str, Any]:
+    def pooled(self, sample: Sample) -> Mapping[str, Any]:
         exposures = sample.contrast.split("train")
         rows = [(i.learner, i.number, i.category, i.sentence, i.context) for i in exposures]
         taught = pd.DataFrame(rows, columns=self.columns["exposures"].split())
-        own = sample.columns.of_items(exposures)
-        taught = taught.join(own.rename(columns={name: f"user_{name}" for name in taught}))
+        columns = sample.columns.of_items(exposures)
+        taught = taught.join(columns.rename(columns={name: f"user_{name}" for name in taught}))
         return {"items": _scores(sample), "item_summary": _means(sample), "exposures": taught}
 
-    def section(self, results: "Results") -> Section:
+    def section(self, results: StoredResults) -> Section:
         return Section("Test items", explorer=("items", lambda: _explorer_data(results)))
 
 
@@ -63,20 +52,20 @@ def _with_ours(rows: pd.DataFrame, ours: Mapping[str, Any]) -> pd.DataFrame:
     return rows.assign(**{k: v for k, v in (unused | dict(ours)).items() if k not in rows})
 
 
-def _scores(sample: "Sample") -> Iterator[pd.DataFrame]:
+def _scores(sample: Sample) -> Iterator[pd.DataFrame]:
     for condition in sample.conditions:
         values = {m: sample.values(condition, m, all_draws=False).ravel() for m in _MEASURES}
         seeds, count = sample.seeds(condition), len(sample.item_of)
         values["as_frequent"] = _as_frequent(sample, condition, len(seeds)).ravel()
         for first in range(0, len(seeds) * count, _ROWS_AT_ONCE):
             places = np.arange(first, min(first + _ROWS_AT_ONCE, len(seeds) * count))
-            ours: dict[str, Any] = {measure: own[places] for measure, own in values.items()}
+            ours: dict[str, Any] = {measure: scores[places] for measure, scores in values.items()}
             ours["n_tokens"] = pd.array(ours["n_tokens"], dtype="Int64")
             ours |= {"condition": condition, "seed": seeds[places // count]}
             yield _with_ours(sample.rows.iloc[places % count], ours)
 
 
-def _as_frequent(sample: "Sample", condition: str, seeds: int) -> np.ndarray:
+def _as_frequent(sample: Sample, condition: str, seeds: int) -> np.ndarray:
     """The main outcome of the start that a condition's gain is judged against."""
     if sample.conditions[condition].question == "":
         return np.full((seeds, len(sample.item_of)), np.nan, np.float32)
@@ -84,7 +73,7 @@ def _as_frequent(sample: "Sample", condition: str, seeds: int) -> np.ndarray:
     return start if len(start) == seeds else np.tile(start.mean(0), (seeds, 1))
 
 
-def _means(sample: "Sample") -> Iterator[pd.DataFrame]:
+def _means(sample: Sample) -> Iterator[pd.DataFrame]:
     for condition in sample.conditions:
         measures = {name: "correct" if name == "accuracy" else name for name in _SHOWN}
         means = {
@@ -92,71 +81,55 @@ def _means(sample: "Sample") -> Iterator[pd.DataFrame]:
         }
         for first in range(0, len(sample.item_of), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
-            ours = {name: own[part] for name, own in means.items()} | {"condition": condition}
+            ours = {name: mean[part] for name, mean in means.items()} | {"condition": condition}
             yield _with_ours(sample.rows.iloc[part], ours)
 
 
-def _explorer_data(results: "Results") -> dict[str, Any]:
+def _explorer_data(results: StoredResults) -> dict[str, Any]:
     """The items, the hardest first, with their means in each condition over seeds and learners."""
-    types, settings = (
-        results.manifest["tables"]["item_summary"]["columns"],
-        results.manifest["settings"],
-    )
+    types = results.manifest["tables"]["item_summary"]["columns"]
+    settings = results.manifest["settings"]
     ours = ["model", "contrast", "revision", *Items.columns["item_summary"].split()]
-    own = [name for name in types if name not in ours and not name.startswith("exposure_")]
+    users = [name for name in types if name not in ours and not name.startswith("exposure_")]
     measures = [name for name in _SHOWN if types.get(name) == "number"]
-    measures = [name for name in measures if name != "similarity" or settings.get("probe")]
+    measures = [name for name in measures if name != "similarity" or settings["probe"]]
     keys = ["contrast", "item"]
     sums, counts, described = [], [], []
     for part in results.chunks(
-        "item_summary", [*keys, "condition", "category", "sentence", "bad", *own, *measures]
+        "item_summary", [*keys, "condition", "category", "sentence", "bad", *users, *measures]
     ):
         groups = part.groupby(["condition", *keys], sort=False)[measures]
         sums.append(groups.sum(min_count=1))
         counts.append(groups.count())
-        described.append(part[part["condition"] == "untrained"].drop_duplicates(keys))
+        described.append(part[part["condition"] == START].drop_duplicates(keys))
     totals = [
         pd.concat(parts).groupby(level=[0, 1, 2], sort=False).sum(min_count=1)
         for parts in (sums, counts)
     ]
     means = (totals[0] / totals[1]).dropna(axis=1, how="all")
     conditions = list(means.index.unique(0))
-    main = "trained" if "trained" in conditions else conditions[0]
+    main = MAIN if MAIN in conditions else conditions[0]
     order = means.loc[main].sort_values(list(means.columns), kind="stable").index
-    items = (
-        pd.concat(described).drop_duplicates(keys).set_index(keys, drop=False).loc[order[:20_000]]
-    )
-    texts = (
-        items[["contrast", "category", "sentence", "bad", *own]]
-        .astype(object)
-        .fillna("")
-        .map(_as_text)
-    )
+    items = pd.concat(described).drop_duplicates(keys).set_index(keys, drop=False)
+    items = items.loc[order[:20_000]]
+    texts = items[["contrast", "category", "sentence", "bad", *users]].astype(object)
+    texts = texts.fillna("").map(_as_text)
     # In the page, an escaped character takes up to six bytes.
-    sizes = (
-        len(t := repr(r).encode()) + 5 * sum(map(t.count, b"<>&'"))
-        for r in texts.to_numpy().tolist()
-    )
+    rows = (repr(row).encode() for row in texts.to_numpy().tolist())
+    sizes = (len(row) + 5 * sum(map(row.count, b"<>&'")) for row in rows)
     extra = 7 * len(means.columns) * len(conditions)
     kept = sum(total < _PAGE_BYTES for total in accumulate(size + extra for size in sizes))
     scores = {name: means.loc[name].reindex(order[:kept]).round(2) + 0.0 for name in conditions}
     texts = texts[:kept]
     filled = [name for name in texts if name != "bad" and (texts[name] != "").any()]
+    levels = {name: texts[name].nunique() for name in filled if name != "sentence"}
     return {
         "columns": list(texts.columns),
-        "shown": [name for name in filled if name != "contrast" or texts[name].nunique() > 1],
-        "menus": [
-            n
-            for n in filled
-            if n != "sentence"
-            and 1 < texts[n].nunique() <= (500 if n == "contrast" else _MOST_LEVELS)
-        ],
+        "shown": [name for name in filled if name != "contrast" or levels[name] > 1],
+        "menus": [n for n in levels if 1 < levels[n] <= (500 if n == "contrast" else _MOST_LEVELS)],
         "rows": texts.to_numpy().tolist(),
         "measures": list(means.columns),
-        "scores": {
-            n: v.astype(object).where(v.notna(), None).to_numpy().tolist()
-            for n, v in scores.items()
-        },
+        "scores": {name: v.replace({np.nan: None}).values.tolist() for name, v in scores.items()},
         "conditions": conditions,
         "main": main,
         "total": len(order),
@@ -164,6 +137,5 @@ def _explorer_data(results: "Results") -> dict[str, Any]:
 
 
 def _as_text(value: object) -> str:
-    return (
-        str(value).removesuffix(".0") if isinstance(value, float) else with_layout_shown(str(value))
-    )
+    text = str(value)
+    return text.removesuffix(".0") if isinstance(value, float) else with_layout_shown(text)

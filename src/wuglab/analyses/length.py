@@ -1,56 +1,41 @@
 """How much of the minimal pairs' margins is only their difference in length."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses.base import Analysis, Tables
-from wuglab.analyses.verdicts import main_condition
-from wuglab.report.numbers import number
-from wuglab.report.sections import Finding, Grid, Section
-from wuglab.study.design import Item
-
-if TYPE_CHECKING:
-    from wuglab.experiment.cell import Cell
-    from wuglab.results.stored import Results
+from wuglab.contract import START, Analysis, Cell, StoredResults, Tables
+from wuglab.contract.numbers import number
+from wuglab.contract.sections import Grid, Section
+from wuglab.contract.verdicts import main_condition
 
 
-@dataclass(frozen=True)
 class Length(Analysis):
     columns = {
         "length": "condition n_pairs n_shorter margin length_margin accuracy accuracy_per_token"
     }
 
-    def applies(self, cell: "Cell") -> bool:
-        pairs = [item for item in cell.items("test") if item.kind == "pair"]
-        return bool(pairs) and cell.rules.scope(pairs[0]) == "sentence" and not cell.rules.per_token
+    def applies(self, cell: Cell) -> bool:
+        sums_sentences = cell.settings.score != "words" and not cell.settings.per_token
+        return sums_sentences and any(item.kind == "pair" for item in cell.items("test"))
 
-    def tables(self, cell: "Cell") -> Tables:
+    def tables(self, cell: Cell) -> Tables:
         """Over the pairs of unequal length. Each extra token is taken to cost the pair's mean."""
-        extra = np.array([_extra_tokens(cell, item) for item in cell.items("test")])
+        is_pair = [item.kind == "pair" for item in cell.items("test")]
+        extra = np.where(is_pair, cell.outcome(START).extra_tokens[0], 0).astype(int)
         rows = []
         for name in cell.conditions if extra.any() else ():
-            found, more = cell.outcome(name)[:, extra != 0], extra[extra != 0]
-            good, bad = found.n_tokens, found.n_tokens + more
-            cost = -(found.logprob + found.logprob_other) / (good + bad)
-            rows.append(
-                {
-                    "condition": name,
-                    "n_pairs": len(more),
-                    "n_shorter": int((more > 0).sum()),
-                    "margin": found.margin.mean(),
-                    "length_margin": (cost * more).mean(),
-                    "accuracy": found.correct.mean(),
-                    "accuracy_per_token": (found.logprob / good > found.logprob_other / bad).mean(),
-                }
-            )
-        return pd.DataFrame(rows)
+            outcome, more = cell.outcome(name)[:, extra != 0], extra[extra != 0]
+            good, bad = outcome.n_tokens, outcome.n_tokens + more
+            cost = -(outcome.logprob + outcome.logprob_other) / (good + bad)
+            per_token = outcome.logprob / good > outcome.logprob_other / bad
+            means = [
+                values.mean()
+                for values in (outcome.margin, cost * more, outcome.correct, per_token)
+            ]
+            rows.append((name, len(more), int((more > 0).sum()), *means))
+        return pd.DataFrame(rows, columns=self.columns["length"].split())
 
-    def section(self, results: "Results") -> Section | None:
-        if not results.has("length"):
-            return None
+    def section(self, results: StoredResults) -> Section:
         numbers = self.columns["length"].split()[1:]
         table = results.length.groupby(["contrast", "condition"], sort=False)[numbers].mean()
         table = table.astype({"n_pairs": int, "n_shorter": int}).reset_index()
@@ -66,14 +51,4 @@ class Length(Analysis):
         )
         caption = "The pairs of unequal length. Each extra token is taken to cost its pair's mean."
         grid = Grid.of("length", caption, table)
-        return Section(
-            "Length", "", [Finding("How much of the margins is length?", answer)], tables=[grid]
-        )
-
-
-def _extra_tokens(cell: "Cell", item: Item) -> int:
-    """How many more tokens a pair's bad sentence has."""
-    if item.kind != "pair":
-        return 0
-    good, bad = (cell.builder.in_context(item, line)[0].ids for line in cell.builder.options(item))
-    return len(bad) - len(good)
+        return Section("Length", "", [("How much of the margins is length?", answer)], [], [grid])

@@ -1,43 +1,42 @@
 """Where training took each word: its direction, its distance, and whether the words moved apart."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from wuglab.analyses.base import Analysis, Tables
-from wuglab.analyses.claims import bounds
-from wuglab.analyses.movement_report import distance_change, movement_section
-from wuglab.inference.estimate import STARTS, mean_of
-from wuglab.plane.space import Space
-from wuglab.report.sections import Section
-
-if TYPE_CHECKING:
-    from wuglab.experiment.cell import Cell
-    from wuglab.results.stored import Results
-    from wuglab.study.settings import Resolved
+from wuglab.analyses.movement_report import movement_section
+from wuglab.contract import Analysis, Cell, StoredResults, Tables
+from wuglab.contract.claims import bounds
+from wuglab.contract.piece import setting
+from wuglab.contract.sections import Section
+from wuglab.contract.statistics import STARTS, mean_of
+from wuglab.contract.vectors import Space
 
 
-@dataclass(frozen=True)
 class Movement(Analysis):
-    axis: str = "between"
+    """Where training took each word.
+
+    Args:
+        name: With a name of its own, it runs beside the usual one, and its tables begin with it.
+        axis: `between` (the default) runs from the other categories' centroid to the word's own,
+            and `toward` from the word's start to its own.
+    """
+
+    axis: str = setting("between", key="movement_axis")
+
+    needs_plane = True
 
     columns = {
-        "movement": (
-            "seed category side space movement distance_start distance_end length plane_share"
-        ),
+        "movement": "seed category side space movement distance_start distance_end length "
+        "plane_share",
         "movement_summary": "category side space movement ci_low ci_high null_low null_high "
         "plane_share p p_holm distance_start distance_end p_distance p_distance_holm",
         "separation": "side space separation_start separation_end change ci_low ci_high p p_holm",
     }
     families = {"movement_summary": ("side", "space"), "separation": ("side", "space")}
-
-    @classmethod
-    def from_settings(cls, settings: "Resolved") -> Self:
-        return cls(settings.movement_axis)
 
     def methods(self) -> str:
         origin = "the other categories' centroid" if self.axis == "between" else "its start"
@@ -47,49 +46,41 @@ class Movement(Analysis):
             "change in its distance to that centroid, and in the words' separation."
         )
 
-    def applies(self, cell: "Cell") -> bool:
-        return cell.exemplars is not None
-
-    def tables(self, cell: "Cell") -> Tables:
+    def tables(self, cell: Cell) -> Tables:
         moved, apart = [], []
         for side, space in cell.spaces.items():
             start, end = (vectors.astype(np.float64) for vectors in cell.start_and_end(side))
             for name, view in (("pca", space.coordinates), ("full", np.asarray)):
                 labels = {"side": side, "space": name}
                 moved.append(self._by_seed(cell, space, view, start, end).assign(**labels))
-                apart += [
-                    labels | row
-                    for row in _separation(space, view, start, end, cell.settings.confidence)
-                ]
+                rows = _separation(space, view, start, end, cell.settings.confidence)
+                apart += [labels | row for row in rows]
         movement = pd.concat(moved, ignore_index=True)
-        summary = _summary(movement, cell.model.network.dim, cell.settings.confidence)
+        summary = _summary(movement, cell.vocabulary.mean.shape[1], cell.settings.confidence)
         tables = {"movement_summary": list(summary), "separation": apart}
         return {"movement": movement} | {name: pd.DataFrame(rows) for name, rows in tables.items()}
 
     def _by_seed(
-        self, cell: "Cell", space: Space, view: Any, start: np.ndarray, end: np.ndarray
+        self, cell: Cell, space: Space, view: Any, start: np.ndarray, end: np.ndarray
     ) -> pd.DataFrame:
         """From one side's vectors [seeds, categories, dim]."""
         length = np.linalg.norm(end - start, axis=-1)
         in_plane = np.linalg.norm(space.inside(end - start), axis=-1)
-        own, before, after = view(space.centroids), view(start), view(end)
-        axis = _between(own) if self.axis == "between" else _unit(own - before)
+        centroids, before, after = view(space.centroids), view(start), view(end)
+        axis = _between(centroids) if self.axis == "between" else _unit(centroids - before)
         columns = {
             "movement": ((after - before) * axis).sum(-1),
-            "distance_start": np.linalg.norm(before - own, axis=-1),
-            "distance_end": np.linalg.norm(after - own, axis=-1),
+            "distance_start": np.linalg.norm(before - centroids, axis=-1),
+            "distance_end": np.linalg.norm(after - centroids, axis=-1),
             "length": length,
             "plane_share": (in_plane / np.where(length > 0, length, np.nan)) ** 2,
         }
-        index = pd.MultiIndex.from_product(
-            [cell.seeds, cell.contrast.categories], names=["seed", "category"]
-        )
-        return pd.DataFrame(
-            {key: value.ravel() for key, value in columns.items()}, index
-        ).reset_index()
+        seeds, categories = cell.seeds, cell.contrast.categories
+        labels = {"seed": np.repeat(seeds, len(categories)), "category": categories * len(seeds)}
+        return pd.DataFrame(labels | {name: values.ravel() for name, values in columns.items()})
 
-    def section(self, results: "Results") -> Section | None:
-        return movement_section(results) if results.has("movement_summary") else None
+    def section(self, results: StoredResults) -> Section | None:
+        return movement_section(results, self.axis) if results.has("movement_summary") else None
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -113,24 +104,21 @@ def _chance_of_cosine(cosine: float, dims: int) -> float:
 
 def _summary(movement: pd.DataFrame, dim: int, confidence: float) -> Iterator[dict[str, Any]]:
     reach = np.sqrt(special.betaincinv(0.5, (dim - 1) / 2, confidence))
-    for (category, side, space), own in movement.groupby(["category", "side", "space"], sort=False):
-        found, length = (
-            mean_of(own["movement"].to_numpy(), STARTS, confidence),
-            own["length"].mean(),
-        )
+    for (category, side, space), seeds in movement.groupby(
+        ["category", "side", "space"], sort=False
+    ):
+        moved = mean_of(seeds["movement"].to_numpy(), STARTS, confidence)
+        length = seeds["length"].mean()
+        start, end = seeds["distance_start"].to_numpy(), seeds["distance_end"].to_numpy()
         if length > 0:  # An input vector that no loss reaches has none.
-            yield {
-                "category": category,
-                "side": side,
-                "space": space,
-                "movement": found.value,
-                **bounds(found),
-                "null_low": -reach * length,
-                "null_high": reach * length,
-                "plane_share": own["plane_share"].mean(),
-                "p": _chance_of_cosine(found.value / length, dim),
-                **distance_change(own, confidence),
+            row = {"category": category, "side": side, "space": space, "movement": moved.value}
+            row |= {**bounds(moved), "null_low": -reach * length, "null_high": reach * length}
+            row |= {
+                "plane_share": seeds["plane_share"].mean(),
+                "p": _chance_of_cosine(moved.value / length, dim),
             }
+            row |= {"distance_start": start.mean(), "distance_end": end.mean()}
+            yield row | {"p_distance": mean_of(end - start, STARTS, confidence).p(0)}
 
 
 def _separation(
@@ -139,16 +127,12 @@ def _separation(
     """How far each word lies from the others, along the line from their centroids to its own.
     What the words move in common drops out, also from the null's length."""
     axes, (_, count, dim) = _between(view(space.centroids)), start.shape
-    before, after = ((_from_others(view(own)) * axes).sum(-1).mean(-1) for own in (start, end))
+    before, after = ((_from_others(view(stack)) * axes).sum(-1).mean(-1) for stack in (start, end))
     # The change is the product of two stacks, each centred over the categories.
     length = np.linalg.norm(_from_others(end - start), axis=(1, 2)).mean()
     if length > 0:
         change = mean_of(after - before, STARTS, confidence)
         most = length * np.linalg.norm(axes - axes.mean(0)) / count
-        yield {
-            "separation_start": before.mean(),
-            "separation_end": after.mean(),
-            "change": change.value,
-            **bounds(change),
-            "p": _chance_of_cosine(change.value / max(most, 1e-30), (count - 1) * dim),
-        }
+        p = _chance_of_cosine(change.value / max(most, 1e-30), (count - 1) * dim)
+        ends = {"separation_start": before.mean(), "separation_end": after.mean()}
+        yield ends | {"change": change.value, **bounds(change), "p": p}

@@ -1,48 +1,24 @@
 """The findings, figure and tables of `movement`. Each count in one can be found in the others."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from wuglab.analyses import verdicts
-from wuglab.analyses.plane import series_of, titled
-from wuglab.analyses.verdicts import share_of, verdict
-from wuglab.errors import first_few
-from wuglab.inference.estimate import STARTS, mean_of
-from wuglab.inference.verdict import holm, judge
-from wuglab.report import drawing
-from wuglab.report.numbers import interval, number, p_value, percent
-from wuglab.report.sections import Finding, Grid, Plot, Section
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from wuglab.results.stored import Results
-
-_KEYS = ["contrast", "category", "side", "space"]
+from wuglab.contract import StoredResults, drawing, verdicts
+from wuglab.contract.drawing import series_of, titled
+from wuglab.contract.numbers import number, p_value, percent, starred
+from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section
+from wuglab.contract.statistics import judge
+from wuglab.contract.study import first_few
+from wuglab.contract.verdicts import share_of, verdict
 
 
-def distance_change(seeds: pd.DataFrame, confidence: float) -> dict[str, float]:
-    """One word's distance to its centroid before and after, and a paired test over its seeds."""
-    start, end = seeds["distance_start"].to_numpy(), seeds["distance_end"].to_numpy()
-    p = mean_of(end - start, STARTS, confidence).p(0)
-    return {"distance_start": start.mean(), "distance_end": end.mean(), "p_distance": p}
-
-
-def _judged(results: "Results") -> pd.DataFrame:
+def _judged(results: StoredResults) -> pd.DataFrame:
     table, alpha = results.movement_summary, verdicts.alpha(results)
     families = ["side", "space"]
-    if "distance_start" not in table:  # Format 1 has the distances by seed alone.
-        found = results.movement.groupby(_KEYS).apply(
-            lambda own: pd.Series(distance_change(own, 1 - alpha))
-        )
-        table = table.join(found, on=_KEYS)
-        table["p_distance_holm"] = table.groupby(families)["p_distance"].transform(
-            lambda p: holm(p.to_numpy())
-        )
     sure, changed = table["p_holm"] < alpha, table["p_distance_holm"] < alpha
     # Holm's procedure accepts just the p-values under this level, so a band drawn at it agrees.
     level = alpha / (~sure).groupby([table[key] for key in families]).transform("sum").clip(lower=1)
@@ -57,69 +33,64 @@ def _judged(results: "Results") -> pd.DataFrame:
     )
 
 
-def movement_section(results: "Results") -> Section:
+def movement_section(results: StoredResults, axis: str) -> Section:
     table, series = _judged(results), series_of(results)
     plane, seeds = table[table["space"] == "pca"], titled(results.movement.query("space == 'pca'"))
     caption = (
         "Movement in the plane toward the word's own category. A random direction of the same "
         "length stays in the grey band, after Holm's correction. A star marks each word above it."
     )
-    plot = Plot(
-        "movement", caption, lambda ax, rows: _draw(ax, rows, seeds, series), plane, "panel", 1.3
-    )
+    draw = partial(_draw, seeds=seeds, series=series)
+    plot = Plot("movement", caption, draw, plane, "panel", 1.3)
     text = (
         "Three things are easily confused. A word may head in its category's direction and still "
         "end farther from it, by overshooting or by drifting sideways. And two words may move "
         "apart in the right way while both move elsewhere."
     )
     grids = [_direction_grid(plane), _distance_grid(table), *_separation_grid(results)]
-    return Section("Movement", text, list(_findings(results, table)), [plot], grids)
+    return Section(
+        "Movement", text, list(_findings(results, table, axis == "between")), [plot], grids
+    )
 
 
-def _findings(results: "Results", table: pd.DataFrame) -> Iterator[Finding]:
-    between = results.manifest["settings"]["movement_axis"] == "between"
+def _findings(results: StoredResults, table: pd.DataFrame, between: bool) -> Iterator[Finding]:
     for side, both in table.groupby("side", sort=False):
-        own, full = (both[both["space"] == space] for space in ("pca", "full"))
+        plane, full = (both[both["space"] == space] for space in ("pca", "full"))
         subject = "words" if side == "tied" else f"{side} vectors"
-        line = (
-            "from the other category's centroid to its own"
-            if between
-            else "from its start to its centroid"
-        )
+        line = "from its start to its centroid"
+        line = "from the other category's centroid to its own" if between else line
         # A movement matters if it is more than a random direction would give.
-        direction = judge(own["toward"], own["ci_high"], own["null_high"])
-        closer = judge(own["nearer"], -1.0 * own["farther"], 0)
+        direction = judge(plane["toward"], plane["ci_high"], plane["null_high"])
+        closer = judge(plane["nearer"], -1.0 * plane["farther"], 0)
         answer = (
-            f"{verdict(results, direction)} In the plane, "
-            f"{share_of(own['toward'], 'word')} go reliably further along the line {line} than a "
-            "random direction would take them."
+            f"{verdict(results, direction)} In the plane, {share_of(plane['toward'], 'word')} go "
+            f"reliably further along the line {line} than a random direction would take them."
         )
-        if away := [f"{r.category} in {r.contrast}" for r in own[own["away"]].itertuples()]:
+        if away := [f"{r.category} in {r.contrast}" for r in plane[plane["away"]].itertuples()]:
             answer += f" Reliably the wrong way: {first_few(away)}."
-        answer += f" The plane holds {percent(own['plane_share'].mean())} of the squared movement."
+        answer += (
+            f" The plane holds {percent(plane['plane_share'].mean())} of the squared movement."
+        )
         yield Finding(f"Do the {subject} move in their category's direction?", answer)
         yield Finding(
             f"Do the {subject} end closer to their category?",
-            f"{verdict(results, closer)} In the plane, "
-            f"{share_of(own['nearer'], 'word')} end reliably nearer to their centroid, and "
-            f"{own['farther'].sum()} farther. The mean distance goes from "
-            f"{number(own['distance_start'].mean())} to {number(own['distance_end'].mean())}. In "
-            f"the full space {full['nearer'].sum()} end nearer, and {full['farther'].sum()} "
-            "farther.",
+            f"{verdict(results, closer)} In the plane, {share_of(plane['nearer'], 'word')} end "
+            f"reliably nearer to their centroid, and {plane['farther'].sum()} farther. The mean "
+            f"distance goes from {number(plane['distance_start'].mean())} to "
+            f"{number(plane['distance_end'].mean())}. In the full space {full['nearer'].sum()} end "
+            f"nearer, and {full['farther'].sum()} farther.",
         )
         if len(apart := _separations(results).query("side == @side")):
+            start, end = (number(apart[f"separation_{when}"].mean()) for when in ("start", "end"))
             yield Finding(
                 f"Do the {subject} move apart as their categories lie apart?",
-                verdict(results, judge(apart["holds"], apart["ci_high"], 0))
-                + " Along the line between the "
-                "centroids, their separation goes from "
-                f"{number(apart['separation_start'].mean())} to "
-                f"{number(apart['separation_end'].mean())}. That is reliably more than a random "
-                f"direction would give in {share_of(apart['holds'])}.",
+                f"{verdict(results, judge(apart['holds'], apart['ci_high'], 0))} Along the line "
+                f"between the centroids, their separation goes from {start} to {end}. That is "
+                f"reliably more than a random direction would give in {share_of(apart['holds'])}.",
             )
 
 
-def _separations(results: "Results") -> pd.DataFrame:
+def _separations(results: StoredResults) -> pd.DataFrame:
     if not results.has("separation"):
         return pd.DataFrame({"side": []})
     table = titled(results.separation.query("space == 'pca'"))
@@ -127,17 +98,10 @@ def _separations(results: "Results") -> pd.DataFrame:
 
 
 def _direction_grid(plane: pd.DataFrame) -> Grid:
-    rows = [
-        [
-            r.panel,
-            r.category,
-            interval(r.movement, r.ci_low, r.ci_high, signed=True, digits=3) + "*" * r.toward,
-            f"±{number(r.band, 3)}",
-            p_value(r.p_holm),
-            percent(r.plane_share),
-        ]
-        for r in plane.itertuples()
-    ]
+    rows = []
+    for r in plane.itertuples():
+        tested = [f"±{number(r.band, 3)}", p_value(r.p_holm), percent(r.plane_share)]
+        rows.append([r.panel, r.category, starred(r.movement, r, r.toward, 3), *tested])
     caption = (
         "Movement toward the word's own category in the plane. A star marks each that is above the "
         "range of a random direction. The share is of the squared movement."
@@ -156,34 +120,26 @@ def _distance_grid(table: pd.DataFrame) -> Grid:
         f"{space}: {what}" for space in ("plane", "full") for what in ("start", "end", "ends")
     ]
     caption = "Each word's distance to its category's centroid, in the plane and in the full space."
-    return Grid(
-        "distances", caption, ["contrast", "word", *header], [[*k, *v] for k, v in rows.items()], 2
-    )
+    body = [[*labels, *texts] for labels, texts in rows.items()]
+    return Grid("distances", caption, ["contrast", "word", *header], body, 2)
 
 
-def _separation_grid(results: "Results") -> Iterator[Grid]:
-    rows = [
-        [
-            r.panel,
-            number(r.separation_start, 3),
-            number(r.separation_end, 3),
-            interval(r.change, r.ci_low, r.ci_high, signed=True, digits=3) + "*" * r.holds,
-            p_value(r.p_holm),
-        ]
-        for r in _separations(results).itertuples()
-    ]
+def _separation_grid(results: StoredResults) -> Iterator[Grid]:
+    rows = []
+    for r in _separations(results).itertuples():
+        ends = number(r.separation_start, 3), number(r.separation_end, 3)
+        rows.append([r.panel, *ends, starred(r.change, r, r.holds, 3), p_value(r.p_holm)])
     caption = (
         "The words' separation along the line between their centroids. A star marks a reliable "
         "rise."
     )
-    yield Grid(
-        "separation", caption, ["contrast", "start", "end", "change", "p (Holm)"], rows, folded=True
-    )
+    header = ["contrast", "start", "end", "change", "p (Holm)"]
+    yield Grid("separation", caption, header, rows, folded=True)
 
 
-def _draw(ax: "Axes", rows: pd.DataFrame, seeds: pd.DataFrame, series: dict[str, int]) -> None:
-    values = dict(
-        list(seeds[seeds["panel"] == rows["panel"].iloc[0]].groupby("category")["movement"])
+def _draw(ax: Axes, rows: pd.DataFrame, seeds: pd.DataFrame, series: dict[str, int]) -> None:
+    values = (
+        seeds[seeds["panel"] == rows["panel"].iloc[0]].groupby("category")["movement"].agg(list)
     )
     places = np.arange(len(rows))
     ax.bar(places, 2 * rows["band"], 0.7, -rows["band"], color="0.88", label="random direction")
@@ -197,8 +153,7 @@ def _draw(ax: "Axes", rows: pd.DataFrame, seeds: pd.DataFrame, series: dict[str,
     )
     ax.axhline(0, color=drawing.GREY, lw=0.6)
     ax.use_sticky_edges = False
-    names = [drawing.label(r.category, 16) + "*" * r.toward for r in rows.itertuples()]
-    ax.set_xticks(
-        places[:: len(rows) // 12 + 1], names[:: len(rows) // 12 + 1], rotation=90 * (len(rows) > 4)
-    )
+    names = [drawing.label(r.category, 16) + ("*" if r.toward else "") for r in rows.itertuples()]
+    every = len(rows) // 12 + 1
+    ax.set_xticks(places[::every], names[::every], rotation=90 if len(rows) > 4 else 0)
     ax.set(xlabel="Novel word", ylabel="Movement toward own category")

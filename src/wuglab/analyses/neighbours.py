@@ -1,62 +1,48 @@
 """The known words nearest to each novel word, before and after training."""
 
-from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses.base import Analysis, Tables
-from wuglab.analyses.plane import titled
-from wuglab.report.sections import Section
-
-if TYPE_CHECKING:
-    from wuglab.experiment.cell import Cell
-    from wuglab.results.stored import Results
-    from wuglab.study.settings import Resolved
+from wuglab.contract import MAIN, START, Analysis, Cell, Run, StoredResults, Tables
+from wuglab.contract.drawing import titled
+from wuglab.contract.sections import Section
 
 _NEIGHBOURS, _SEEDS = 8, 5
 _PAGE_ROWS = 2000
 
 
-@dataclass(frozen=True)
 class Neighbours(Analysis):
     columns = {"neighbours": "seed word side when rank neighbour cosine"}
 
-    @classmethod
-    def from_settings(cls, settings: "Resolved") -> Self | None:
-        return None if settings.paper_only or settings.learners else cls()
+    def is_wanted(self, run: Run) -> bool:
+        return not (run.settings.paper_only or run.settings.learners)
 
-    def applies(self, cell: "Cell") -> bool:
+    def applies(self, cell: Cell) -> bool:
         return bool(cell.names)
 
-    def tables(self, cell: "Cell") -> Tables:
-        vocabulary, rows = cell.model.vocabulary, []
+    def tables(self, cell: Cell) -> Tables:
+        vocabulary, rows = cell.vocabulary, []
         labels = list(product(cell.seeds[:_SEEDS], cell.names, ("before", "after")))
         for number, side in enumerate(vocabulary.sides):
-            ends = [cell.words(name).sides[number][:_SEEDS] for name in ("untrained", "trained")]
-            found = vocabulary.nearest(
-                np.stack(ends, 2).reshape(len(labels), -1), number, _NEIGHBOURS
-            )
-            for label, nearest in zip(labels, found, strict=True):
+            ends = [cell.words(name).sides[number][:_SEEDS] for name in (START, MAIN)]
+            vectors = np.stack(ends, 2).reshape(len(labels), -1)
+            listed = vocabulary.nearest(vectors, number, _NEIGHBOURS)
+            for label, nearest in zip(labels, listed, strict=True):
                 rows += [(*label, side, rank, *pair) for rank, pair in enumerate(nearest, 1)]
-        return pd.DataFrame(
-            rows, columns=["seed", "word", "when", "side", "rank", "neighbour", "cosine"]
-        )
+        return pd.DataFrame(rows, columns="seed word when side rank neighbour cosine".split())
 
-    def section(self, results: "Results") -> Section | None:
-        if not results.has("neighbours"):
-            return None
+    def section(self, results: StoredResults) -> Section:
         text = (
             "The known words whose vectors point most nearly the same way as each made-up word's."
         )
-        return Section(
-            "Nearest known words", text, explorer=("neighbours", lambda: _explorer_data(results))
-        )
+        explorer = ("neighbours", lambda: _explorer_data(results))
+        return Section("Nearest known words", text, explorer=explorer)
 
 
-def _explorer_data(results: "Results") -> dict[str, Any]:
+def _explorer_data(results: StoredResults) -> dict[str, Any]:
     table = titled(results.neighbours)
     lists = table.groupby(["seed", "panel", "word", "when"], sort=False)["neighbour"].agg(", ".join)
     rows: dict[tuple[Any, ...], list[Any]] = {}

@@ -1,44 +1,55 @@
 """Exposures as a sample: what others like the study's own would teach, and more of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses import claims
-from wuglab.analyses.base import Analysis, Tables
+from wuglab.analyses import retraining
 from wuglab.analyses.other_exposures_report import exposures_section
-from wuglab.analyses.verdicts import INTERVAL
-from wuglab.errors import NOWHERE, Problem
-from wuglab.experiment.estimator import RANGES, Estimand, gain_range
-from wuglab.inference.estimate import STARTS, Estimate
-from wuglab.inference.units import Unit, numbered
-from wuglab.report.sections import Section
-from wuglab.study.pools import Pool, exposure_pools
+from wuglab.contract import FREQUENCY, Analysis, Cell, StoredResults, Tables, claims
+from wuglab.contract.claims import INTERVAL
+from wuglab.contract.piece import Work, setting
+from wuglab.contract.run import MAIN, START, Run
+from wuglab.contract.sections import Section
+from wuglab.contract.statistics import (
+    RANGES,
+    STARTS,
+    Estimand,
+    Estimate,
+    Unit,
+    gain_range,
+    numbered,
+)
+from wuglab.contract.study import NOWHERE, Pool, Problem, Study, exposure_pools
 
-if TYPE_CHECKING:
-    from wuglab.experiment.cell import Cell
-    from wuglab.results.stored import Results
-    from wuglab.study.design import Study
-    from wuglab.study.settings import Resolved
-
+_Rows = dict[str, list[dict[str, Any]]]
 _FEWEST_RUNS = 8  # For each number of exposures.
 
 
-@dataclass(frozen=True)
 class OtherExposures(Analysis):
-    sets: int = 100
-    seeds: int = 3
-    counts: tuple[int, ...] = ()
+    """Trains again on other exposures from the study's pool. Two defaults are for the two paths.
 
+    Args:
+        name: With a name of its own, it runs beside the usual one, and its tables begin with it.
+        sets: How many sets of other exposures. Default: 100; 8.
+        seeds: For each set. Default: 3; 1.
+        counts: The numbers of exposures for a learning curve. Default: 1, 2, 4, 8, 16; none.
+    """
+
+    sets: int = setting(key="exposure_sets")
+    seeds: int = setting(key="exposure_seeds")
+    counts: tuple[int, ...] = setting(key="exposure_counts")
+
+    switched_on_by = ("robustness",)
     columns = {
         "other_exposures": f"baseline outcome mean mean_low mean_high n_sets {claims.TESTED} "
-        f"{claims.DOUBT} margin_low",
+        f"{claims.UNCERTAINTY} margin_low",
         "robustness_exposures": "set category item sentence accuracy n_seeds outcome mean",
         "robustness_counts": f"exposures {INTERVAL} outcome mean n_sets",
-        "exposure_trend": f"outcome {claims.TESTED} {claims.DOUBT}",
+        "exposure_trend": f"outcome {claims.TESTED} {claims.UNCERTAINTY}",
     }
     families = {"other_exposures": ("baseline",), "exposure_trend": ()}
     needs = (
@@ -46,20 +57,31 @@ class OtherExposures(Analysis):
         "spare or dev sentences, and a start that is not made from its exposures."
     )
 
-    @classmethod
-    def from_settings(cls, settings: "Resolved") -> Self | None:
-        s = settings
-        return cls(s.exposure_sets, s.exposure_seeds, s.exposure_counts) if s.robustness else None
+    def default_settings(self, run: Run) -> Iterator[tuple[str, Any]]:
+        is_cheap = run.path == "slot"
+        yield "sets", 100 if is_cheap else 8
+        yield "seeds", 3 if is_cheap else 1
+        yield "counts", (1, 2, 4, 8, 16) if is_cheap else ()
+
+    def left_out(self, run: Run) -> Iterator[str]:
+        if self.is_wanted(run) and not self.counts:
+            yield "the curve over numbers of exposures. Add it with --set exposure_counts=1,4,16."
+
+    def model_work(self, cell: Cell) -> Iterator[Work]:
+        runs, curve = self.sets * self.seeds, max(len(cell.seeds), _FEWEST_RUNS)
+        passes = cell.conditions[MAIN].training_protocol.usual_passes
+        yield Work("train", passes * (runs + curve * sum(self.counts)))
+        yield Work("test", runs + curve * len(self.counts))
 
     def methods(self) -> str:
-        curve = ", and on sets of other sizes" * bool(self.counts)
+        curve = ", and on sets of other sizes" if self.counts else ""
         return (
             f"To generalise over exposures we trained again on up to {self.sets} other sets of them"
             f"{curve}, each from starts of its own and at the rate most often chosen, and counted "
             "the exposures as a sample. A dev item in use as an exposure took no part in selection."
         )
 
-    def check(self, study: "Study") -> Iterator[Problem]:
+    def check(self, study: Study) -> Iterator[Problem]:
         most = max(study.settings.exposure_counts or [0])
         for contrast in study.contrasts if most else ():
             held = min((len(pool.candidates) for pool in exposure_pools(contrast)), default=0)
@@ -67,65 +89,55 @@ class OtherExposures(Analysis):
                 text = f"exposure_counts asks for {most} exposures a word, and {contrast.name} has "
                 yield Problem(NOWHERE, f"{text}a pool of {held}. Add spare rows, or ask for fewer.")
 
-    def applies(self, cell: "Cell") -> bool:
-        return cell.settings.init != "analogy" and bool(exposure_pools(cell.contrast))
+    def applies(self, cell: Cell) -> bool:
+        return not cell.conditions[START].uses_conditions and bool(exposure_pools(cell.contrast))
 
-    def tables(self, cell: "Cell") -> Tables:
+    def tables(self, cell: Cell) -> Tables:
         pools = exposure_pools(cell.contrast)
-        found = self._like_the_studys(cell, pools) | self._by_count(cell, pools)
-        return {name: pd.DataFrame(rows) for name, rows in found.items()}
+        tables = self._like_the_studys(cell, pools) | self._by_count(cell, pools)
+        return {name: pd.DataFrame(rows) for name, rows in tables.items()}
 
-    def _like_the_studys(
-        self, cell: "Cell", pools: Sequence[Pool]
-    ) -> dict[str, list[dict[str, Any]]]:
-        from wuglab.experiment import retraining
-
+    def _like_the_studys(self, cell: Cell, pools: Sequence[Pool]) -> _Rows:
         estimator, measures = cell.estimator, cell.estimator.rows.measures
         measure, seeds = measures[0], min(self.seeds, len(cell.seeds))
         draw = retraining.like_the_studys(cell, pools, self.sets)
         scores, as_frequent = retraining.retrained(cell, draw.sets, seeds, measures[:2])
         runs, start = draw.units(), _start(cell)
-        gains = {"untrained": _gain(cell, scores[measure], start[measure], measure, runs)}
+        gain = partial(_gain, cell, scores[measure], start[measure], measure, runs)
+        gains = {START: gain()}
         if as_frequent:
-            gains[claims.FREQUENCY] = _gain(
-                cell, scores[measure], start[measure], measure, runs, as_frequent[measure]
-            )
+            gains[FREQUENCY] = gain(as_frequent[measure])
         mean = estimator.mean(scores[measure], RANGES[measure], runs=runs)
         row: dict[str, Any] = {"outcome": claims.outcome_of(measure), "margin_low": np.nan}
         row["n_sets"] = len(draw.sets)
         row |= {"mean": mean.value, "mean_low": mean.low, "mean_high": mean.high}
         if "margin" in scores:
             margins = _gain(cell, scores["margin"], start["margin"], "margin", runs)
-            gains["untrained"] = claims.with_margins(gains["untrained"], margins)
+            gains[START] = claims.with_margins(gains[START], margins)
             row["margin_low"] = margins.low
         smallest = claims.smallest_effect(measure, cell.settings.per_token)
         by_set = estimator.by_run(scores[measure], RANGES[measure])
-        return {
-            "other_exposures": [
-                row | {"baseline": name} | claims.tested(gain) | claims.doubt(gain, smallest, 1)
-                for name, gain in gains.items()
-            ],
-            "robustness_exposures": [
-                {"set": place, "category": item.category, "item": item.number}
-                | {"sentence": item.sentence, "n_seeds": seeds}
-                | _mean_row(measure, by_set[place])
-                for place, items in enumerate(draw.sets)
-                for item in items
-            ],
-        }
+        tested = [
+            row | {"baseline": name} | claims.claim_row(gains[name], smallest) for name in gains
+        ]
+        sentences = [
+            {"set": place, "category": item.category, "item": item.number, "n_seeds": seeds}
+            | {"sentence": item.sentence, **_mean_row(measure, by_set[place])}
+            for place, items in enumerate(draw.sets)
+            for item in items
+        ]
+        return {"other_exposures": tested, "robustness_exposures": sentences}
 
-    def _by_count(self, cell: "Cell", pools: Sequence[Pool]) -> dict[str, list[dict[str, Any]]]:
-        from wuglab.experiment import retraining
-
+    def _by_count(self, cell: Cell, pools: Sequence[Pool]) -> _Rows:
         estimator, measure = cell.estimator, cell.estimator.rows.measures[0]
         counts = [n for n in self.counts if n <= min(len(pool.candidates) for pool in pools)]
         runs, rows, gains, blocks = max(len(cell.seeds), _FEWEST_RUNS), [], [], []
         for count in counts:
             draw = retraining.of_size(cell, pools, count, runs)
             scores, as_frequent = retraining.retrained(cell, draw.sets, 1, [measure])
-            found = estimator.mean(scores[measure], RANGES[measure], runs=draw.units()[:1])
+            mean = estimator.mean(scores[measure], RANGES[measure], runs=draw.units()[:1])
             row = {"exposures": count, "n_seeds": runs, "n_sets": len(set(draw.blocks[:, 0]))}
-            rows.append(row | _mean_row(measure, found.value) | claims.bounds(found))
+            rows.append(row | _mean_row(measure, mean.value) | claims.bounds(mean))
             gains.append(scores[measure] - as_frequent.get(measure, 0))
             blocks.append(draw.blocks[:, 0])
         if len(counts) < 2:
@@ -137,14 +149,11 @@ class OtherExposures(Analysis):
         scale = gain_range(measure, as_frequent[measure]) if as_frequent else RANGES[measure]
         slope = line.estimate(np.concatenate(gains), scale, [sets])
         smallest = claims.smallest_effect(measure, cell.settings.per_token) / np.ptp(doublings)
-        trend = {"outcome": claims.outcome_of(measure)} | claims.tested(slope)
-        return {
-            "robustness_counts": rows,
-            "exposure_trend": [trend | claims.doubt(slope, smallest, 1)],
-        }
+        trend = {"outcome": claims.outcome_of(measure)} | claims.claim_row(slope, smallest)
+        return {"robustness_counts": rows, "exposure_trend": [trend]}
 
-    def section(self, results: "Results") -> Section | None:
-        return exposures_section(results) if results.has("robustness_exposures") else None
+    def section(self, results: StoredResults) -> Section | None:
+        return exposures_section(results)
 
 
 def _mean_row(measure: str, value: float) -> dict[str, Any]:
@@ -152,13 +161,13 @@ def _mean_row(measure: str, value: float) -> dict[str, Any]:
     return {"accuracy": accuracy, "outcome": claims.outcome_of(measure), "mean": value}
 
 
-def _start(cell: "Cell") -> dict[str, np.ndarray]:
-    outcome = cell.outcome("untrained")
-    return vars(outcome) | cell.baselines.counterbalanced(outcome)
+def _start(cell: Cell) -> dict[str, np.ndarray]:
+    outcome = cell.outcome(START)
+    return vars(outcome) | cell.baselines().counterbalanced(outcome)
 
 
 def _gain(
-    cell: "Cell",
+    cell: Cell,
     values: np.ndarray,
     start: np.ndarray,
     measure: str,
@@ -168,7 +177,7 @@ def _gain(
     """Over the mean of the run's own starts, or a baseline that was made from them. They are other
     starts than the sets had, so their doubt is added."""
     baseline = start.mean(0, keepdims=True) if baseline is None else baseline
-    found = cell.estimator.mean(values - baseline, gain_range(measure, baseline), runs=runs)
+    gain = cell.estimator.mean(values - baseline, gain_range(measure, baseline), runs=runs)
     if np.nanmax(start) - np.nanmin(start) < 1e-6:  # It is counterbalanced.
-        return found
-    return found.with_doubt_of(cell.estimator.mean(start, RANGES[measure]), STARTS)
+        return gain
+    return gain.with_doubt_of(cell.estimator.mean(start, RANGES[measure]), STARTS)

@@ -1,48 +1,36 @@
 """The findings, figures and tables of `other_exposures`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses import verdicts
-from wuglab.inference.verdict import NOT_SHOWN
-from wuglab.report import drawing
-from wuglab.report.numbers import OUTCOMES, interval, number
-from wuglab.report.sections import Finding, Grid, Plot, Section, by_contrast
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from wuglab.results.stored import Results
+from wuglab.contract import MAIN, StoredResults, drawing, verdicts
+from wuglab.contract.numbers import OUTCOMES, number, widest_range
+from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section, by_contrast
+from wuglab.contract.statistics import NOT_SHOWN
 
 
-def _with_means(table: pd.DataFrame) -> pd.DataFrame:
-    """Before format 3 the outcome was always accuracy."""
-    return table if "mean" in table else table.assign(outcome="accuracy", mean=table["accuracy"])
-
-
-def exposures_section(results: "Results") -> Section:
-    table, counts = map(_with_means, (results.robustness_exposures, results.robustness_counts))
+def exposures_section(results: StoredResults) -> Section:
+    table, counts = results.robustness_exposures, results.robustness_counts
     outcome = table["outcome"].iloc[0]
-    own = results.summary.query("condition == 'trained'").set_index("contrast")["accuracy"]
+    trained = results.summary.query(f"condition == '{MAIN}'").set_index("contrast")["accuracy"]
 
-    def spread(ax: "Axes", rows: pd.DataFrame) -> None:
+    def spread(ax: Axes, rows: pd.DataFrame) -> None:
         bins: Any = np.linspace(0, 1, 41).tolist() if outcome == "accuracy" else 20
         ax.hist(rows["mean"], bins, color="C0", histtype="stepfilled")
         ax.set(xlabel=OUTCOMES[outcome], ylabel="Sets of other exposures")
         if outcome == "accuracy":
-            ax.axvline(own[rows["contrast"].iloc[0]], color="C1", label="the study's own exposures")
+            ax.axvline(
+                trained[rows["contrast"].iloc[0]], color="C1", label="the study's own exposures"
+            )
             drawing.accuracy_axis(ax)
 
-    def by_count(ax: "Axes", rows: pd.DataFrame) -> None:
+    def by_count(ax: Axes, rows: pd.DataFrame) -> None:
         drawing.curve(ax, rows, "exposures", "mean")
         drawing.log_axis(ax, list(rows["exposures"]))
         ax.set(xlabel="Exposures per word", ylabel=OUTCOMES[outcome])
-
-    def cell(row: Any) -> str:
-        return interval(row.mean, row.ci_low, row.ci_high)
 
     sets = table.drop_duplicates(["contrast", "set"])
     captions = (
@@ -54,14 +42,14 @@ def exposures_section(results: "Results") -> Section:
     if len(counts):
         plots.append(Plot("robustness_counts", captions[1], by_count, counts, height=1.2))
         grids.append(
-            by_contrast("robustness_counts", captions[1], counts, ["exposures"], cell, True)
+            by_contrast("robustness_counts", captions[1], counts, ["exposures"], "mean", True)
         )
     spans = widest_range(table, f"other exposures, trained {outcome}", "mean")
     findings = [Finding("How much rests on the exposures?", spans), *trend_finding(results)]
     return Section("Other exposures", "", findings, plots, grids)
 
 
-def trend_finding(results: "Results") -> Iterator[Finding]:
+def trend_finding(results: StoredResults) -> Iterator[Finding]:
     if not results.has("exposure_trend"):
         return
     claims, counts = verdicts.judged(results, results.exposure_trend), results.robustness_counts
@@ -78,21 +66,13 @@ def trend_finding(results: "Results") -> Iterator[Finding]:
     yield Finding("Do more exposures help?", answer)
 
 
-def widest_range(table: pd.DataFrame, what: str, column: str = "accuracy") -> str:
-    spans = table.groupby("contrast")[column].agg(["min", "max"])
-    widest = (spans["max"] - spans["min"]).idxmax()
-    low, high = spans.loc[widest]
-    where = f" in {widest}, the widest range of any contrast" if len(spans) > 1 else ""
-    return f"With {what} runs from {number(low)} to {number(high)}{where}."
-
-
 def _extremes(table: pd.DataFrame, outcome: str) -> Grid:
     rows = []
-    for contrast, own in table.groupby("contrast", sort=False):
-        scores = own.groupby("set")["mean"].first()
+    for contrast, sets in table.groupby("contrast", sort=False):
+        scores = sets.groupby("set")["mean"].first()
         for name, place in (("best", scores.idxmax()), ("worst", scores.idxmin())):
             labels = [str(contrast), f"{name} of {len(scores)}"]
-            for r in own[own["set"] == place][:4].itertuples():
+            for r in sets[sets["set"] == place][:4].itertuples():
                 rows.append([*labels, r.category, r.sentence, number(scores[place])])
     caption = f"The other exposures with the highest and the lowest test {outcome}."
     header = ["contrast", "set", "category", "sentence", outcome]

@@ -1,44 +1,43 @@
 """The question in the paper's title, answered from the other analyses' tables."""
 
-from typing import TYPE_CHECKING
+from wuglab.contract import MAIN, START, Analysis, StoredResults, verdicts
+from wuglab.contract.gains import claims_of, verdicts_by_contrast
+from wuglab.contract.numbers import number
+from wuglab.contract.sections import Finding, Grid, Section
+from wuglab.contract.statistics import YES
+from wuglab.contract.verdicts import share_of
 
-from wuglab.analyses import verdicts
-from wuglab.analyses.base import Analysis
-from wuglab.analyses.generalisation import by_contrast, claims_of
-from wuglab.analyses.plane_shares import MOST
-from wuglab.analyses.verdicts import share_of
-from wuglab.inference.verdict import YES
-from wuglab.report.numbers import number
-from wuglab.report.sections import Finding, Grid, Section
+MOST = verdicts.MOST_OF_A_GAIN
 
-if TYPE_CHECKING:
-    from wuglab.results.stored import Results
+
+_ANALOGY, _REST = "analogy", "plane-removed"
 
 
 class Title(Analysis):
-    def section(self, results: "Results") -> Section | None:
+    uses_conditions = (_ANALOGY, _REST)
+
+    def section(self, results: StoredResults) -> Section | None:
         if not (results.has("plane_shares") and results.has("analogues")):
             return None
-        can = verdicts.gains(results, "analogy", "untrained")
-        rest = results.plane_shares.query("condition == 'plane-removed'").dropna(subset="share")
+        can = verdicts.gain_over(results, _ANALOGY, START)
+        rest = results.plane_shares.query(f"condition == '{_REST}'").dropna(subset="share")
         if can.empty or rest.empty:
             return None
-        can["holds"] = by_contrast(results, claims_of(results, "analogy")) == YES
+        can["holds"] = verdicts_by_contrast(results, claims_of(results, _ANALOGY)) == YES
         needs, spares = rest["ci_high"] < 1 - MOST, rest["ci_low"] > 1 - MOST
-        against = verdicts.gains(results, "analogy", "trained")
+        against = verdicts.gain_over(results, _ANALOGY, MAIN)
         analogy, trained = (
-            number(verdicts.mean_accuracy(results, name, can.index))
-            for name in ("analogy", "trained")
+            number(verdicts.mean_accuracy(results, name, can.index)) for name in (_ANALOGY, MAIN)
         )
         verdict = _verdict([*can["holds"], *needs], spares.all())
-        verdict = verdicts.NOT_JUDGED if results.has_older_intervals else verdict
+        verdict = verdicts.NOT_JUDGED if results.caveat else verdict
         answer = (
             f"{verdict} A word made of known words "
             f"generalises in {share_of(can['holds'])}, and scores {analogy} against "
             f"training's {trained}. The trained word's gain depends on its movement among the "
             f"exemplars in {share_of(needs)}, and partly survives without it in {spares.sum()}."
         )
-        if can["holds"].all() and spares.all() and not results.has_older_intervals:
+        if can["holds"].all() and spares.all() and not results.caveat:
             answer += " So exemplars are enough to make the word, but training does not need them."
         claims = {
             "A word made of known words generalises": can["holds"],

@@ -1,56 +1,35 @@
 """Learning from a prompt."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterator
+from dataclasses import replace
 
-from wuglab.conditions.base import Condition
-from wuglab.conditions.untrained import Untrained
-from wuglab.study.settings import Resolved
-from wuglab.words import Line, Words
-
-if TYPE_CHECKING:
-    from wuglab.experiment.cell import Cell
+from wuglab.contract import MAIN, START, Cell, Condition, Words
+from wuglab.contract.piece import Work
+from wuglab.contract.study import Problem
+from wuglab.contract.vectors import Context, Line
 
 
-@dataclass(frozen=True)
-class NoPrompt(Untrained):
-    """The untrained vectors with as much noise as known words differ by, and no prompt.
+class InContext(Condition):
+    """Untrained vectors, with the exposures placed before each test sentence.
 
-    The default starts are all but the same vector. A prompt could not tell such words apart, and
-    would seem to teach nothing.
+    Args:
+        name: What the results call it.
     """
 
-    @classmethod
-    def from_settings(cls, settings: Resolved) -> Self | None:  # type: ignore[override]
-        too_alike = settings.init == "mean" and settings.init_noise < 1
-        return cls("mean", 1.0, settings.guard) if settings.in_context and too_alike else None
-
-    def methods(self) -> str:
-        return (
-            "For 'in-context' and its baseline 'no-prompt', the start's noise was raised to the "
-            "vocabulary's spread, so that the model could tell the words apart."
-        )
-
-
-@dataclass(frozen=True)
-class InContext(Condition):
-    """Untrained vectors, with the exposures placed before each test sentence."""
-
-    baselines = ("no-prompt", "untrained", "trained")
+    baselines = ("no-prompt", START, MAIN)
     question = "Do the words generalise from a prompt, with no training?"
+    switched_on_by = ("in_context",)
 
-    @classmethod
-    def from_settings(cls, settings: Resolved) -> Self | None:
-        return cls() if settings.in_context else None
+    def problems_in(self, cell: Cell) -> Iterator[Problem]:
+        return cell.problems_after(_prompt(cell))
 
-    def words(self, cell: "Cell") -> Words:
-        start = "no-prompt" if "no-prompt" in cell.conditions else "untrained"
-        return replace(cell.words(start), context=self.prompt(cell))
+    def model_work(self, cell: Cell) -> Iterator[Work]:
+        yield Work("test", len(cell.seeds), _prompt(cell))
 
-    @staticmethod
-    def prompt(cell: "Cell") -> tuple[Line, ...]:
-        return tuple(
-            Line(text, item.category)
-            for item in cell.items("train")
-            for text in filter(None, (item.context, item.sentence))
-        )
+    def words(self, cell: Cell) -> Words:
+        return replace(cell.words(self.start_among(cell.conditions)), context=_prompt(cell))
+
+
+def _prompt(cell: Cell) -> Context:
+    rows = cell.items("train")
+    return tuple(Line(text, i.category) for i in rows for text in (i.context, i.sentence) if text)

@@ -1,36 +1,35 @@
 """Known words in the place of the novel ones."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from wuglab.conditions.in_plane import InPlane
-from wuglab.plane.space import Space
-from wuglab.seeding import named_rng
-
-if TYPE_CHECKING:
-    from wuglab.experiment.cell import Cell
+from wuglab.contract import Cell, InPlane
+from wuglab.contract.vectors import Space, named_rng
 
 
-@dataclass(frozen=True)
 class Centroid(InPlane):
-    """The mean of each category's known words: its prototype."""
+    """The mean of each category's known words: its prototype.
+
+    Args:
+        name: What the results call it.
+    """
 
     baselines = ("region", "exemplar")
     is_seeded = False
 
-    def side_draws(self, cell: "Cell", side: str, space: Space, count: int) -> list[np.ndarray]:
+    def side_draws(self, cell: Cell, side: str, space: Space, count: int) -> list[np.ndarray]:
         return [space.centroids[None]]
 
 
-@dataclass(frozen=True)
 class Exemplar(InPlane):
-    """One known word of each category, picked anew for each seed."""
+    """One known word of each category, picked anew for each seed.
+
+    Args:
+        name: What the results call it.
+    """
 
     baselines = ()
 
-    def side_draws(self, cell: "Cell", side: str, space: Space, count: int) -> list[np.ndarray]:
+    def side_draws(self, cell: Cell, side: str, space: Space, count: int) -> list[np.ndarray]:
         groups = [space.points[space.labels == label] for label in np.unique(space.labels)]
         # The stream is not named by the side, so that both sides are of one word.
         rngs = [named_rng("exemplar", cell.contrast.name, seed) for seed in cell.seeds]

@@ -1,50 +1,50 @@
 """Points drawn among the exemplars, with no training."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
-from wuglab.conditions.in_plane import InPlane
-from wuglab.plane.space import PLANE, Space
-from wuglab.seeding import named_rng
-from wuglab.study.settings import Resolved
-
-if TYPE_CHECKING:
-    from wuglab.experiment.cell import Cell
+from wuglab.contract import MAIN, START, Cell, InPlane
+from wuglab.contract.piece import run_setting, setting
+from wuglab.contract.vectors import PLANE, Space, fit_space, named_rng
 
 
-@dataclass(frozen=True)
 class Region(InPlane):
-    """Points drawn from each category's region among the known words, with no training."""
+    """Points drawn from each category's region among the known words, with no training.
 
-    dims: int = PLANE
+    Args:
+        name: With a name of its own, it runs beside `region` and is tested against it.
+        dims: How many principal components a region has. Default: 2, as in the paper.
+    """
 
-    baselines = ("shuffled", "trained", "untrained")
+    dims: int = setting(PLANE, key="region_dims")
+
+    baselines: tuple[str, ...] = ("shuffled", MAIN, START)
     question = "Do untrained points among the known words generalise?"
-
-    @classmethod
-    def from_settings(cls, settings: Resolved) -> Self | None:
-        return cls(settings.region_dims)
+    switched_on_by: tuple[str, ...] = ()
 
     def methods(self) -> str:
+        permuted = ", after permuting the labels" if self.is_null else ""
         return (
             f"In the condition '{self.name}', each word was drawn from a Gaussian fitted to its "
-            f"category's exemplars in their first {self.dims} principal components"
-            f"{', after permuting the labels' * self.is_null}."
+            f"category's exemplars in their first {self.dims} principal components{permuted}."
         )
 
-    def side_draws(self, cell: "Cell", side: str, space: Space, count: int) -> Any:
+    def side_draws(self, cell: Cell, side: str, space: Space, count: int) -> Any:
         rngs = [named_rng("region", cell.contrast.name, side, seed) for seed in cell.seeds]
+        if self.dims > len(space.axes):
+            space = fit_space(space.points, space.labels, self.dims)
         return space.draw(rngs, self.dims, count, shuffled=self.is_null)
 
 
-@dataclass(frozen=True)
 class Shuffled(Region):
-    """Points drawn from regions that were fitted after mixing up the known words' categories."""
+    """Points drawn from regions that were fitted after mixing up the known words' categories.
 
-    baselines = ()  # type: ignore[assignment]
+    Args:
+        name: What the results call it.
+    """
+
+    dims: int = run_setting("region_dims")
+
+    baselines = ()
     question = ""
+    switched_on_by = ("controls",)
     is_null = True
-
-    @classmethod
-    def from_settings(cls, settings: Resolved) -> Self | None:
-        return cls(settings.region_dims) if settings.controls else None

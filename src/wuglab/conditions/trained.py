@@ -1,218 +1,191 @@
 """Words learned by gradient descent on their exposures."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple, Self, cast
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
-import torch
 
-from wuglab.conditions.base import OTHER_BUDGETS, Condition
-from wuglab.errors import raise_fatal
-from wuglab.scoring.testing import Sheet
-from wuglab.study.settings import Resolved
-from wuglab.training import objectives
-from wuglab.training.descent import Optimiser, Step, descend
-from wuglab.training.guard import Guard
-from wuglab.training.selection import Chosen, DevScore, Watch, choose
-from wuglab.training.stops import BUDGET, StopLog, Stops
-from wuglab.words import Words
+from wuglab.contract import MAIN, OTHER_BUDGETS, START, Cell, Condition, Run, Words
+from wuglab.contract.numbers import counted
+from wuglab.contract.objective import CrossEntropy, Objective, RandomMasking
+from wuglab.contract.piece import Unused, Work, run_setting, setting
+from wuglab.contract.study import InputError, Problem
+from wuglab.contract.training import Training
+from wuglab.contract.vectors import BUDGET, Limits, Optimiser
 
-if TYPE_CHECKING:
-    from wuglab.experiment.cell import Cell
-
-_LOSSES = {
-    "slot": "the cross-entropy at the novel word's own positions, with dropout off",
-    "sentence": "the cross-entropy of every token of the exposures, with dropout off",
-    "authors": "the cross-entropy under 15% random masking (80/10/10), with dropout on and the "
-    "gradient's norm clipped at 1",
-}
+_RATES = (0.03, 0.1)  # In units of the vocabulary's spread.
+_AUTHORS_RATES = (0.001, 0.01)
 
 
-class History(NamedTuple):
-    """One entry for each step of each run. `word_loss` is [entries, words], and `places` is
-    [entries, words, sides, 2], in the plane."""
-
-    start: np.ndarray
-    rate: np.ndarray
-    step: np.ndarray
-    loss: np.ndarray
-    word_loss: np.ndarray
-    dev: np.ndarray
-    places: np.ndarray
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class TrainedWords(Words):
-    """With the rate and the step that were chosen for each seed."""
-
-    rate: np.ndarray = field(kw_only=True)
-    step: np.ndarray = field(kw_only=True)
-    stops: Stops = field(kw_only=True)
-    history: History | None = None
-
-
-class Starts(NamedTuple):
-    """Vectors to be trained, each with its seed and the number of its lesson."""
-
-    vectors: np.ndarray
-    seeds: Sequence[int]
-    lessons: Sequence[int] | np.ndarray
-
-
-@dataclass(frozen=True)
 class Trained(Condition):
-    """The start, trained on the exposures by gradient descent."""
+    """The start, trained on the exposures by gradient descent.
 
-    optimiser: Optimiser
-    rates: tuple[float, ...]
-    in_spreads: bool  # Whether the rates are in units of the vocabulary's spread.
-    loss: str
-    limits: tuple[float, float] | None  # The guard's, if there is one.
-    dev_every: int
-    keeps_history: bool
-    budget: float = 1.0  # A multiple of the guard's limit on intrusion.
+    An argument that is left out follows the study's setting of that name, or else its default.
 
-    baselines = ("untrained", "swapped")
+    Args:
+        name: With a name of its own, it runs beside `trained` and is tested against it.
+        objective: What is lowered: an `Objective`. Or give `loss`.
+        loss: `sentence` predicts every token of the exposures, and `slot` the novel words alone.
+            `authors` is random masking. Default: `sentence` in a causal model, else `slot`.
+        rates: Learning rates, among which dev chooses. If you give them, they are absolute and the
+            guard is off, so that a published protocol runs as it is spelled out.
+        rate_unit: `absolute`, or `spread` for multiples of the vocabulary's spread, which suit
+            any model.
+        steps: The most steps. Default: 70.
+        optimizer: `adam` (the default) or `sgd`.
+        weight_decay: Decoupled, and on the novel vectors alone. Default: 0.
+        guard: Whether a word stops before it intrudes on ordinary text. Without it a word can take
+            over the vocabulary, and scores then measure that damage.
+        stop_probability: The guard stops a word that is this probable in its exposures.
+            Default: 0.5.
+        intrusion_limit: Or once the words take this share of ordinary text. Default: 0.0005.
+        selection: `dev` (the default) keeps the best rate and step on the dev rows, and `last`
+            keeps the last step at the highest rate.
+        dev_every: The steps between looks at dev. Default: 1, or half the steps on the full path.
+        start: The condition whose words it starts from. Default: `untrained`.
+    """
+
+    objective: Objective = setting()
+    loss: str = setting()
+    rates: tuple[float, ...] = setting()
+    rate_unit: str = setting()
+    steps: int = setting(70)
+    optimizer: str = setting("adam")
+    weight_decay: float = setting(0.0)
+    guard: bool = setting()
+    stop_probability: float = setting(0.5)
+    intrusion_limit: float = setting(0.0005)
+    selection: str = setting("dev")
+    dev_every: int = setting()
+    trajectories: bool = run_setting()
+    start: str = setting(START)
+
+    baselines: tuple[str, ...] = (START, "swapped")
     question = "Do the trained words generalise?"
     by_group = True
+    training_protocol: Training
 
-    @classmethod
-    def from_settings(cls, settings: Resolved) -> Self:
-        s = settings
-        return cls(
-            Optimiser(s.optimizer, s.steps, s.weight_decay),
-            s.rates,
-            s.rate_unit == "spread",
-            s.loss,
-            (s.stop_probability, s.intrusion_limit) if s.guard else None,
-            s.dev_every,
-            s.trajectories,
+    def in_run(self, run: Run) -> Self:
+        if {"objective", "loss"} <= vars(self).keys():
+            raise InputError(f"the condition '{self.name}' has a loss and an objective. Keep one.")
+        piece = super().in_run(run)
+        if self.name == MAIN and piece.start != START:
+            raise InputError(f"'{MAIN}' starts from '{START}'. Give this one a name of its own.")
+        limits = Limits(probability=piece.stop_probability, intrusion=piece.intrusion_limit)
+        protocol = Training(
+            objective=piece.objective,
+            optimiser=Optimiser(piece.optimizer, piece.steps, piece.weight_decay),
+            rates=piece.rates,
+            rates_in_spreads=piece.rate_unit == "spread",
+            limits=limits if piece.guard else None,
+            dev_every=piece.dev_every if piece.selection == "dev" and run.has("dev") else None,
         )
+        baselines = tuple(dict.fromkeys([piece.start, *piece.baselines]))
+        vars(piece).update(
+            training_protocol=protocol, baselines=baselines, uses_conditions=baselines[:1]
+        )
+        return piece
 
-    def applies(self, cell: "Cell") -> bool:
+    def default_settings(self, run: Run) -> Iterator[tuple[str, Any]]:
+        yield "loss", "sentence" if run.causal and run.settings.score == "sentence" else "slot"
+        if self.objective is None:
+            is_masking = self.loss == "authors"
+            yield "objective", RandomMasking() if is_masking else CrossEntropy(self.loss)
+        if not isinstance(self.objective, Objective):
+            raise InputError("objective takes an instance of wuglab.Objective, and only in Python.")
+        vars(self).update(objective=self.objective.in_run(run), loss=self.objective.name)
+        is_spelled_out = self.rates is not None or self.loss == "authors"
+        yield "guard", not is_spelled_out
+        yield "rate_unit", "absolute" if is_spelled_out or self.optimizer == "sgd" else "spread"
+        # Where the words stay hidden, every rate takes them the same way, to the same stop.
+        rates_differ = not run.hides_words("train", "dev", "test", loss=self.loss)
+        chooses = rates_differ and run.has("dev") and self.selection == "dev"
+        relative = _RATES if chooses and not run.settings.learners else _RATES[:1]
+        yield "rates", relative if self.rate_unit == "spread" else _AUTHORS_RATES
+        yield "dev_every", 1 if run.hides_words("dev") else math.ceil(self.steps / 2)
+        yield "trajectories", not run.settings.learners
+
+    def unused_settings(self, run: Run) -> Iterator[Unused]:
+        if not self.guard:
+            yield Unused("stop_probability intrusion_limit", "the guard is off", "guard rates loss")
+        if self.selection == "last":
+            yield Unused("dev_every dev_items", "selection is 'last'", "selection")
+        if not run.has("dev"):
+            yield Unused("dev_every dev_items", "there are no dev rows")
+
+    def left_out(self, run: Run) -> Iterator[str]:
+        if run.study.settings.dev_every is None and run.settings.dev_items and self.dev_every != 1:
+            yield (
+                f"selection at every step. It looks every {self.dev_every} steps and at the last "
+                f"(dev_every), at up to {run.settings.dev_items} items per category (dev_items)."
+            )
+
+    def applies(self, cell: Cell) -> bool:
         return bool(cell.names)
 
+    def problems_in(self, cell: Cell) -> Iterator[Problem]:
+        return self.training_protocol.problems_in(cell)
+
+    def model_work(self, cell: Cell) -> Iterator[Work]:
+        runs, passes = len(cell.seeds) * len(self.rates), self.training_protocol.usual_passes
+        yield Work("train", runs * passes)
+        yield Work("dev", runs * math.ceil(passes / 2 / self.dev_every))
+        yield from super().model_work(cell)
+
     def methods(self) -> str:
-        optimiser, rates = self.optimiser, ", ".join(f"{rate:g}" for rate in self.rates)
-        opening = "Only" if self.name == "trained" else f"In the condition '{self.name}', only"
+        rates = ", ".join(f"{rate:g}" for rate in self.rates)
+        rates = f"rates {rates}" if self.rates[1:] else f"rate {rates}"
+        unit = " times the spread of the vocabulary" if self.rate_unit == "spread" else ""
         text = (
-            f"{opening} these vectors were trained, with "
-            f"{'Adam' if optimiser.name == 'adam' else 'SGD'}"
-            f" (weight decay {optimiser.weight_decay:g}) for {'at most ' * bool(self.limits)}"
-            f"{optimiser.steps} steps at the rate{'s' * (len(self.rates) > 1)} {rates}"
-            f"{' times the spread of the vocabulary' * self.in_spreads}, on {_LOSSES[self.loss]}."
+            f"trained, with {'Adam' if self.optimizer == 'adam' else 'SGD'} (weight decay "
+            f"{self.weight_decay:g}) for {'at most ' if self.guard else ''}{self.steps} steps at "
+            f"the {rates}{unit}, on {self.objective.methods()}."
         )
-        if self.limits:
+        if self.name == MAIN:  # The report says how its steps were selected.
+            text = f"Only these vectors were {text}"
+        else:
+            kept = "last step at the highest rate"
+            if self.training_protocol.dev_every:
+                kept = f"best rate and step on dev, looking every {counted(self.dev_every, 'step')}"
+            opening = f"In the condition '{self.name}', the vectors of '{self.start}' were"
+            text = f"{opening} {text} We kept the {kept}."
+        if self.guard:
             text += (
                 " The output vector's noise and steps were kept orthogonal to the model's mean "
-                f"state. A word stopped when its probability in its exposures reached "
-                f"{self.limits[0]:g}, or when it took its share of {self.limits[1]:.2%} of the "
-                "probability in ordinary text. Where that budget stopped words, we trained one "
-                "seed again under a quarter and four times of it."
+                "state. A word stopped when its probability in its exposures reached "
+                f"{self.stop_probability:g}, or when it took its share of "
+                f"{self.intrusion_limit:.2%} of the probability in ordinary text. Where that "
+                "budget stopped words, we trained one seed again under a quarter and four times of "
+                "it."
             )
+        if self.name != MAIN:
+            return text.replace("noise and steps", "steps")
         return (
             f"{text} Where a word's frequency could move a score, its gain had also to exceed that "
             "of its start, made as frequent in ordinary text."
         )
 
-    def words(self, cell: "Cell") -> Words:
-        return self._trained([cell], len(cell.seeds))[0]
+    def words(self, cell: Cell) -> Words:
+        return Trained.words_for(self, [cell])[0]
 
-    def words_for(self, cells: Sequence["Cell"]) -> list[Words]:
-        return self._trained(cells, len(cells[0].seeds))
+    def words_for(self, cells: Sequence[Cell]) -> list[Words]:
+        return self.training_protocol.train(
+            self._starts(cells, len(cells[0].seeds)), self.trajectories
+        )
 
-    def at_other_budgets(self, cells: Sequence["Cell"]) -> dict[float, list[Words]]:
-        words = (cast(TrainedWords, cell.words(self.name)) for cell in cells)
-        if not any((own.stops.reason == BUDGET).any() for own in words):
+    def at_other_budgets(self, cells: Sequence[Cell]) -> dict[float, list[Words]]:
+        protocol = self.training_protocol
+        stops = (cell.records(self.name, "stops") for cell in cells)
+        if not protocol.limits or not any((table["reason"] == BUDGET).any() for table in stops):
             return {}
+        limits = {budget: replace(protocol.limits, budget=budget) for budget in OTHER_BUDGETS}
         return {
-            budget: replace(self, budget=budget, keeps_history=False)._trained(cells, 1)
-            for budget in OTHER_BUDGETS
+            b: replace(protocol, limits=limits[b]).train(self._starts(cells, 1)) for b in limits
         }
 
-    def _trained(self, cells: Sequence["Cell"], seeds: int) -> list[Words]:
-        """The first few seeds. Cells share a batch if they have as many words, and dev rows of
-        one kind."""
-        groups: dict[object, list[Cell]] = {}
-        for cell in cells:
-            dev = [item.kind == "unpaired" for item in cell.items("dev")[:1]]
-            groups.setdefault((len(cell.names), *dev), []).append(cell)
-        found: dict[Cell, Words] = {}
-        for group in groups.values():
-            found |= dict(zip(group, self._together(group, seeds), strict=True))
-        return [found[cell] for cell in cells]
-
-    def _together(self, cells: Sequence["Cell"], seeds: int) -> Iterator[Words]:
-        first, numbers = cells[0], cells[0].seeds[:seeds]
-        vectors = np.concatenate([cell.words("untrained").stacked()[:seeds] for cell in cells])
-        starts = Starts(vectors, numbers * len(cells), np.arange(len(vectors)) // seeds)
-        log = StopLog(len(vectors) * len(self.rates), len(first.names))
-        sheets = [cell.sheet("dev") for cell in cells]
-        dev = DevScore(first.scorer, first.rules, sheets) if sheets[0].items else None
-        entries: list[History] = []
-        with first.task("learning", self.optimiser.steps + 1) as advance:
-
-            def watch(step: Step, scores: np.ndarray) -> None:
-                advance(1)
-                log.note(step)
-                if self.keeps_history:
-                    entries.append(self._entries(first, step, scores))
-
-            chosen = self.learn(first, starts, [cell.sheet("train") for cell in cells], dev, watch)
-        whole = History(*map(np.concatenate, zip(*entries, strict=True))) if entries else None
-        stops = log.of(np.arange(len(vectors)) * len(self.rates) + chosen.rate, chosen.step)
-        for number, cell in enumerate(cells):
-            own = slice(number * seeds, (number + 1) * seeds)
-            words = Words.from_stack(cell.names, numbers, chosen.vectors[own])
-            history = whole and History(*(v[whole.start // seeds == number] for v in whole))
-            yield TrainedWords(
-                **vars(words),
-                rate=np.array(self.rates)[chosen.rate[own]],
-                step=chosen.step[own],
-                stops=Stops(stops.step[own], stops.reason[own]),
-                history=history and history._replace(start=history.start % seeds),
-            )
-
-    def _entries(self, cell: "Cell", step: Step, scores: np.ndarray) -> History:
-        start, rate = np.divmod(step.runs.cpu().numpy(), len(self.rates))
-        places = np.full((*step.vectors.shape[:3], 2), np.nan)
-        for side, space in enumerate(cell.whole.spaces.values()):
-            places[:, :, side] = space.coordinates(step.vectors[:, :, side].cpu().numpy())
-        number, loss = np.full(len(start), step.number), step.loss.cpu().numpy()
-        assert step.words is not None
-        by_word = step.words.loss.cpu().numpy()
-        by_word = np.where(np.isfinite(by_word), by_word, np.nan)
-        return History(start, np.array(self.rates)[rate], number, loss, by_word, scores, places)
-
-    def learn(
-        self,
-        cell: "Cell",
-        starts: Starts,
-        lessons: Sequence[Sheet],
-        dev: DevScore | None,
-        watch: Watch | None = None,
-    ) -> Chosen:
-        """Train each start at every rate on its own lesson, and choose among the results."""
-        count = len(self.rates)
-        runs = Starts(*(np.repeat(column, count, 0) for column in starts))  # type: ignore
-        owners = cell.scorer.tensor(runs.lessons, torch.long)
-        score = dev and (lambda vectors, some: dev(vectors, owners[some]))
-        steps = self.descend(cell, runs, np.tile(self.rates, len(starts.vectors)), lessons)
-        return choose(steps, count, score, self.dev_every, watch)
-
-    def descend(
-        self, cell: "Cell", runs: Starts, rates: np.ndarray, lessons: Sequence[Sheet]
-    ) -> Iterator[Step]:
-        scorer, spread = cell.scorer, cell.model.vocabulary.spread
-        owners = scorer.tensor(runs.lessons, torch.long)
-        rules = replace(cell.rules, loss=self.loss)
-        raise_fatal(rules.problems_with(cell.model.causal))
-        if self.loss == "authors":
-            objective = objectives.random_masking(scorer, rules, lessons, owners, runs.seeds)
-        else:
-            objective = objectives.cross_entropy(scorer, rules, lessons, owners)
-        unit = np.sqrt((spread**2).mean(-1)) if self.in_spreads else np.ones(len(spread))
-        guard = Guard(cell.ordinary, *self.limits, self.budget) if self.limits else None
-        start, by_side = scorer.tensor(runs.vectors), scorer.tensor(rates[:, None] * unit)
-        return descend(start, by_side, objective, self.optimiser, guard)
+    def _starts(self, cells: Sequence[Cell], seeds: int) -> dict[Cell, np.ndarray]:
+        """A start that is the same for every seed has only one row."""
+        stacks = {cell: cell.words(self.start).stacked() for cell in cells}
+        return {cell: np.resize(stack, (seeds, *stack.shape[1:])) for cell, stack in stacks.items()}

@@ -1,144 +1,145 @@
 """The vectors that learning starts from."""
 
-import json
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
-import safetensors
 
-from wuglab import files
-from wuglab.conditions.base import Condition
-from wuglab.errors import InputError, first_few
-from wuglab.seeding import named_rng
-from wuglab.study.settings import Resolved
-from wuglab.words import OUTPUT, OUTPUT_KEY, Words, as_rows
-
-if TYPE_CHECKING:
-    from wuglab.experiment.cell import Cell
+from wuglab.contract import START, Cell, Condition, Run, Words
+from wuglab.contract.piece import Unused, run_setting, setting
+from wuglab.contract.study import NOWHERE, InputError, Problem, first_few
+from wuglab.contract.vectors import OUTPUT, named_rng, read_start
 
 _CENTRES = {
     "words": "the mean of listed words",
     "file": "vectors from a file",
     "analogy": "the mean of the known words that best fit the exposures",
 }
+_NOISE = {"mean": 0.1, "gaussian": 1.0}
+_PROBE_NOISE = 0.01  # Similarity reads the whole vector, so noise would hide what was learned.
 
 
-@dataclass(frozen=True)
 class Untrained(Condition):
-    """The vectors that training starts from."""
+    """The vectors that training starts from.
 
-    init: str = "mean"
-    noise: float = 0.1  # In units of the vocabulary's spread.
-    level: bool = True  # Whether the noise keeps clear of the mean state.
-    listed: tuple[str, ...] | Mapping[str, tuple[str, ...]] = ()
-    file: str | None = None
+    Args:
+        name: With a name of its own, it is a second start, which `Trained(start=...)` can take.
+        init: The centre: `mean` (the default) or `gaussian` for the vocabulary's mean, `words`,
+            `file` for the study's `init_file`, or `analogy`.
+        noise: In units of the vocabulary's spread. Default: 0.1 for `mean` (0.01 with probes), 1
+            for `gaussian`, else 0. With more, a seed's luck counts for more.
+        words: Known words of one token to average: a list, or a list for each novel word.
+    """
+
+    init: str = setting()
+    noise: float = setting(key="init_noise")
+    listed: Any = setting(key="init_words", argument="words")
+    file: str | None = run_setting("init_file")
+    avoids_mean_state: bool = run_setting("guard")
 
     baselines = ()
     question = ""
     is_null = True
     is_start = True
 
-    @classmethod
-    def from_settings(cls, settings: Resolved) -> Self:
-        s = settings
-        return cls(s.init, s.init_noise, s.guard, s.init_words, s.init_file)
+    def in_run(self, run: Run) -> Self:
+        piece = super().in_run(run)
+        vars(piece)["uses_conditions"] = ("analogy",) if piece.init == "analogy" else ()
+        return piece
+
+    @property
+    def is_exchangeable(self) -> bool:  # type: ignore[override]
+        return self.init in _NOISE and self.noise > 0
+
+    def default_settings(self, run: Run) -> Iterator[tuple[str, Any]]:
+        yield "init", "words" if self.listed else "file" if self.file else "mean"
+        for_probes = run.settings.probe and self.init == "mean"
+        yield "noise", _PROBE_NOISE if for_probes else _NOISE.get(self.init, 0.0)
+
+    def unused_settings(self, run: Run) -> Iterator[Unused]:
+        for init in ("words", "file"):
+            if self.init != init:
+                yield Unused(f"init_{init}", f"init is '{self.init}'", "init")
+        if isinstance(self.listed, dict) and not run.settings.contrasts:
+            words = {word.casefold() for contrast in run.study.contrasts for word in contrast.words}
+            if unknown := sorted(self.listed.keys() - words):
+                yield Unused("init_words", f"it names no novel word: {first_few(unknown)}")
+
+    def problems_in(self, cell: Cell) -> Iterator[Problem]:
+        try:
+            if self.init in ("words", "file"):
+                self._centres(cell)
+        except InputError as error:
+            yield Problem(NOWHERE, str(error))
 
     def methods(self) -> str:
         centre = _CENTRES.get(self.init, "the vocabulary's mean")
-        return (
-            f"Each vector started at {centre}, plus Gaussian noise of {self.noise:g} times the "
-            "vocabulary's spread."
-        )
+        subject = "Each vector" if self.name == START else f"In the condition '{self.name}', each"
+        noise = f"Gaussian noise of {self.noise:g} times the vocabulary's spread"
+        return f"{subject} started at {centre}, plus {noise}."
 
-    def words(self, cell: "Cell") -> Words:
-        return self.draws(cell, 1)[0]
+    def words(self, cell: Cell) -> Words:
+        return Untrained.draws(self, cell, 1)[0]
 
-    def draws(self, cell: "Cell", count: int) -> list[Words]:
+    def draws(self, cell: Cell, count: int) -> list[Words]:
         """A seed's noise is named by its contrast, word and learner. Learners who shared a
         start would share its luck, and could not be counted as a sample."""
-        vocabulary = cell.model.vocabulary
+        vocabulary = cell.vocabulary
         noise = np.empty((count, len(cell.seeds), len(cell.names), *vocabulary.mean.shape))
         for row, place in np.ndindex(noise.shape[1:3]):
             name = (cell.contrast.name, cell.names[place], cell.seeds[row])
             rng = named_rng("start", *name, *filter(None, [cell.learner]))
             noise[:, row, place] = rng.standard_normal((count, *vocabulary.mean.shape))
         noise *= self.noise * vocabulary.spread
-        if self.level and cell.names:
-            outputs = cell.scorer.tensor(noise[:, :, :, OUTPUT])
-            noise[:, :, :, OUTPUT] = cell.ordinary.level(outputs).cpu().numpy()
-        centres = self.centres(cell)
-        return [Words.from_stack(cell.names, cell.seeds, centres + own) for own in noise]
+        if self.avoids_mean_state and cell.names:
+            outputs = cell.tensor(noise[:, :, :, OUTPUT])
+            noise[:, :, :, OUTPUT] = cell.ordinary.without_mean_state(outputs).cpu().numpy()
+        return [Words.from_stack(cell.names, cell.seeds, s) for s in self._centres(cell) + noise]
 
-    def centres(self, cell: "Cell") -> np.ndarray:
+    def _centres(self, cell: Cell) -> np.ndarray:
         """[seeds or 1, words, sides, dim]"""
         if self.init == "words":
             return np.array([[self._mean_of_listed(cell, word) for word in cell.names]])
         if self.init == "file":
-            return np.stack([self._from_file(cell, word) for word in cell.names], 1)
-        if self.init == "analogy":
-            return cell.words("analogy").stacked()
-        return cell.model.vocabulary.mean[None, None]
+            if self.file is None:
+                raise InputError(
+                    "init is 'file', but init_file is not set. Name a safetensors file."
+                )
+            return read_start(self.file, cell.contrast, cell.seeds, *cell.vocabulary.mean.shape)
+        if self.uses_conditions:
+            return cell.words(self.init).stacked()
+        return cell.vocabulary.mean[None, None]
 
-    def _mean_of_listed(self, cell: "Cell", word: str) -> np.ndarray:
+    def _mean_of_listed(self, cell: Cell, word: str) -> np.ndarray:
         given = self.listed
         listed = given.get(word.casefold(), ()) if isinstance(given, Mapping) else given
         if not listed or not all(listed):
             raise InputError(f"init is 'words', but init_words lists none for '{word}'. Add some.")
-        tokens = cell.model.encoder.single(listed)
-        if None in tokens:
-            raise InputError(
-                f"init_words: '{listed[tokens.index(None)]}' is not one token in "
-                f"{cell.model.name}. Choose another word."
-            )
-        return cell.model.vocabulary.vectors([t for t in tokens if t is not None]).mean(0)
+        return cell.vocabulary.known(listed).mean(0)
 
-    def _from_file(self, cell: "Cell", word: str) -> np.ndarray:
-        """Under the word's name, or as an earlier run's `vectors.safetensors` has it."""
-        if self.file is None:
-            raise InputError("init is 'file', but init_file is not set. Name a safetensors file.")
-        mean, contrast = cell.model.vocabulary.mean, cell.contrast
-        of_a_run = "/".join(filter(None, [contrast.name, contrast.learner, "trained", word]))
-        sides = []
-        try:
-            with safetensors.safe_open(files.user_path(self.file), "pt") as stored:
-                keys = stored.keys()
-                name = word if word in keys else of_a_run
-                for suffix in ("", OUTPUT_KEY)[: len(mean)]:
-                    if name + suffix not in keys:
-                        wanted = f"'{word}{suffix}' or '{of_a_run}{suffix}'"
-                        raise InputError(f"{self.file}: no tensor {wanted}. Add it.")
-                    rows = as_rows(stored.get_tensor(name + suffix))
-                    if rows.shape[1:] != mean.shape[1:] or not np.isfinite(rows).all():
-                        shapes = f"[{mean.shape[1]}] or [seeds, {mean.shape[1]}]"
-                        raise InputError(f"{self.file}: '{name}' must be finite, and {shapes}.")
-                    first = self._first_seed(stored.metadata()) if name == of_a_run else None
-                    sides.append(rows[self._rows_for(cell.seeds, len(rows), first)])
-        except (OSError, safetensors.SafetensorError) as error:
-            raise InputError(f"{self.file}: not a readable safetensors file ({error}).") from None
-        return np.stack(sides, 1)
 
-    def _first_seed(self, metadata: Mapping[str, str] | None) -> int | None:
-        """A run's vectors record it. In format 1 only the manifest beside them does."""
-        if metadata and "first_seed" in metadata:
-            return int(metadata["first_seed"])
-        with suppress(OSError, ValueError, KeyError):
-            manifest = files.user_path(self.file or "").with_name("manifest.json")
-            return int(json.loads(manifest.read_bytes())["settings"]["first_seed"])
-        return None
+class NoPrompt(Untrained):
+    """The untrained vectors with as much noise as known words differ by, and no prompt.
 
-    def _rows_for(self, seeds: Sequence[int], count: int, first: int | None) -> list[int]:
-        """One row serves every seed. Unnumbered rows go to the run's seeds in order if they are
-        as many, and else are seeds 0, 1, 2 and so on."""
-        if count == 1:
-            return [0] * len(seeds)
-        if first is None:
-            first = seeds[0] if count == len(seeds) else 0
-        if absent := [str(seed) for seed in seeds if not first <= seed < first + count]:
-            raise InputError(
-                f"{self.file} has vectors for the seeds {first} to {first + count - 1}, and none "
-                f"for {first_few(absent)}. Set first_seed and seeds to match."
-            )
-        return [seed - first for seed in seeds]
+    The default starts are all but the same vector. A prompt could not tell such words apart, and
+    would seem to teach nothing.
+
+    Args:
+        name: What the results call it.
+    """
+
+    init, noise, listed = "mean", 1.0, ()
+    switched_on_by = ("in_context",)
+
+    def is_wanted(self, run: Run) -> bool:
+        are_too_alike = run.settings.init == "mean" and (run.settings.init_noise or 0) < 1
+        return super().is_wanted(run) and are_too_alike
+
+    def unused_settings(self, run: Run) -> Iterator[Unused]:
+        yield from ()
+
+    def methods(self) -> str:
+        return (
+            f"For the prompt and its baseline '{self.name}', the start's noise was raised to the "
+            "vocabulary's spread, so that the model could tell the words apart."
+        )

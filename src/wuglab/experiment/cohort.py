@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from wuglab.conditions.base import Condition
-from wuglab.described import Described
+from wuglab.contract.cell import Cell, Setup
+from wuglab.contract.condition import Condition
+from wuglab.contract.piece import Piece
 from wuglab.errors import InputError, suggest
-from wuglab.experiment.cell import Cell, Setup
 from wuglab.plane.exemplars import Exemplars
 from wuglab.progress import Advance
 from wuglab.scoring.baselines import Baselines
@@ -19,7 +20,7 @@ from wuglab.scoring.outcomes import Outcome
 from wuglab.scoring.testing import Test
 from wuglab.study.design import Contrast
 from wuglab.study.groups import with_groups
-from wuglab.words import Line, Words
+from wuglab.words import Context, Records, Words
 
 
 class Cohort:
@@ -27,7 +28,7 @@ class Cohort:
         self,
         setup: Setup,
         contrasts: Sequence[Contrast],
-        pool: Exemplars | None,
+        exemplars: Exemplars | None,
         conditions: Mapping[str, Condition],
         probed: Collection[str] = ("",),
     ) -> None:
@@ -35,8 +36,9 @@ class Cohort:
         self.setup, self.conditions, self._probed = setup, conditions, probed
         # A protocol that is spelled out runs as it is given, with all its words in one softmax.
         contrasts = list(map(with_groups, contrasts)) if setup.settings.guard else contrasts
-        self.cells = [Cell(contrast, pool, self) for contrast in contrasts]
+        self.cells = [Cell(contrast, exemplars, self) for contrast in contrasts]
         self._words: dict[str, dict[Cell, Words] | None] = {}
+        self.records: dict[tuple[str, Cell], Records] = {}
         self._outcomes: dict[str, dict[Cell, Outcome]] = {}
         self._testers: dict[object, Test] = {}
         self._baselines: dict[object, Baselines] = {}
@@ -44,11 +46,11 @@ class Cohort:
         self._in_users_code = False
 
     @contextmanager
-    def running(self, piece: Described | None) -> Iterator[None]:
+    def running(self, piece: Piece | None) -> Iterator[None]:
         """While a piece's code runs, or with None our own. A user's may change the model, so the
         model is checked each time that theirs hands over to ours."""
         self.check_model()
-        before, self._in_users_code = self._in_users_code, bool(piece and not piece.is_built_in)
+        before, self._in_users_code = self._in_users_code, bool(piece and piece.runs_users_code)
         try:
             yield
             self.check_model()
@@ -62,7 +64,7 @@ class Cohort:
     def release(self) -> None:
         """Cells and their cohort hold each other, so their arrays would wait for the collector."""
         caches = (self._words, self._outcomes, self._testers, self._baselines, self._frequencies)
-        for held in (self.cells, *caches):
+        for held in (self.cells, self.records, *caches):
             held.clear()
 
     def words(self, name: str) -> dict[Cell, Words]:
@@ -75,22 +77,31 @@ class Cohort:
             condition = self.conditions[name]
             cells = _parts(self.cells) if condition.by_group else self.cells
             with self.running(condition):
-                found = zip(cells, condition.words_for(cells), strict=True)
-                words = [_checked(name, cell, own) for cell, own in found]
+                given = zip(cells, condition.words_for(cells), strict=True)
+                words = [self._kept(name, cell, value) for cell, value in given]
             self._words[name] = _with_wholes(cells, words)
         if (made := self._words[name]) is None:
             raise InputError(f"the condition '{name}' asks for its own words.")
         return made
 
+    def _kept(self, condition: str, cell: Cell, given: Any) -> Words:
+        """Its records stay here, so that another condition cannot pass them off as its own."""
+        try:
+            words = cell.as_words(given)
+        except InputError as error:
+            raise InputError(f"the condition '{condition}': {error}") from None
+        self.records[condition, cell] = words.records or {}
+        return replace(words, records=None) if words.records else words
+
     def at_other_budgets(self, name: str) -> dict[float, dict[Cell, Words]]:
         cells = [cell for cell in self.cells if cell.learner in self._probed]
-        found = self.conditions[name].at_other_budgets(_parts(cells)) if cells else {}
-        made = {budget: _with_wholes(_parts(cells), words) for budget, words in found.items()}
-        return {budget: {cell: own[cell] for cell in cells} for budget, own in made.items()}
+        trained = self.conditions[name].at_other_budgets(_parts(cells)) if cells else {}
+        made = {budget: _with_wholes(_parts(cells), words) for budget, words in trained.items()}
+        return {budget: {cell: by_cell[cell] for cell in cells} for budget, by_cell in made.items()}
 
-    def baselines(self, cell: Cell) -> Baselines:
-        if (key := _test_key(cell)) not in self._baselines:
-            exchange = cell.settings.counterbalanced
+    def baselines(self, cell: Cell, start: str) -> Baselines:
+        exchange = cell.settings.counterbalanced and self.conditions[start].is_exchangeable
+        if (key := (exchange, _test_key(cell))) not in self._baselines:
             self._baselines[key] = Baselines(cell.builder, cell.items("test"), exchange)
         return self._baselines[key]
 
@@ -100,12 +111,14 @@ class Cohort:
             self._frequencies[key] = Frequencies(cell.scorer, cell.builder, items, cell.ordinary)
         return self._frequencies[key]
 
-    def tester(self, cells: Sequence[Cell], split: str, before: Sequence[tuple[Line, ...]]) -> Test:
+    def tester(self, cells: Sequence[Cell], split: str, before: Sequence[Context]) -> Test:
         """A lone cell's are kept, since its analyses come back to them."""
         key = (*cells, split, *before)
         if key not in self._testers:
-            sheets = [cell.sheet(split, own) for cell, own in zip(cells, before, strict=True)]
-            test = Test(self.setup.scorer, cells[0].rules, sheets)
+            stimulus_sets = [
+                cell.stimuli(split, context) for cell, context in zip(cells, before, strict=True)
+            ]
+            test = Test(self.setup.scorer, cells[0].rules, stimulus_sets)
             if len(self.cells) > 1:
                 return test
             self._testers[key] = test
@@ -128,23 +141,27 @@ class Cohort:
             sizes = list(map(len, stacks))
             owners = np.repeat([0 if test.is_shared else n for n, _, _ in blocks], sizes)
             with cells[0].task("testing", test.work) as advance:
-                found = self._scored_once(test, np.concatenate(stacks), owners, advance)
+                outcome = self._scored_once(test, np.concatenate(stacks), owners, advance)
             for (_, cell, name), end, size in zip(blocks, np.cumsum(sizes), sizes, strict=True):
-                outcomes[name][cell] = found[end - size : end, : len(cell.items("test"))]
+                outcomes[name][cell] = outcome[end - size : end, : len(cell.items("test"))]
         return outcomes
 
     def _alike(
         self, words: Mapping[str, Mapping[Cell, Words]]
-    ) -> Iterator[tuple[list[Cell], list[tuple[Line, ...]], list[str]]]:
+    ) -> Iterator[tuple[list[Cell], list[Context], list[str]]]:
         """Cells with as many words, and the conditions that put one text before their tests."""
         given = [
-            cell for cell in self.cells if words and all(cell in own for own in words.values())
+            cell
+            for cell in self.cells
+            if words and all(cell in by_cell for by_cell in words.values())
         ]
         for count in sorted({len(cell.names) for cell in given}):
             cells = [cell for cell in given if len(cell.names) == count]
-            by_context: dict[tuple[tuple[Line, ...], ...], list[str]] = {}
-            for name, own in words.items():
-                by_context.setdefault(tuple(own[cell].context for cell in cells), []).append(name)
+            by_context: dict[tuple[Context, ...], list[str]] = {}
+            for name, by_cell in words.items():
+                by_context.setdefault(tuple(by_cell[cell].context for cell in cells), []).append(
+                    name
+                )
             for before, names in by_context.items():
                 yield cells, list(before), names
 
@@ -158,13 +175,6 @@ class Cohort:
         distinct, places = np.unique(same_as, return_inverse=True)
         tensor = self.setup.scorer.tensor
         return test(tensor(stack[distinct]), tensor(owners[distinct], torch.long), advance)[places]
-
-
-def _checked(condition: str, cell: Cell, words: Any) -> Words:
-    try:
-        return cell.as_words(words)
-    except InputError as error:
-        raise InputError(f"the condition '{condition}': {error}") from None
 
 
 def _test_key(cell: Cell) -> object:
@@ -182,5 +192,5 @@ def _with_wholes(cells: Sequence[Cell], words: Sequence[Words]) -> dict[Cell, Wo
     made = dict(zip(cells, words, strict=True))
     for whole in dict.fromkeys(cell.whole for cell in cells if cell.whole is not cell):
         parts = [made[part] for part in whole.parts]
-        made[whole] = parts[0].joined(whole.names, parts)
+        made[whole] = Words.joined(whole.names, parts)
     return made

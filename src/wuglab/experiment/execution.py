@@ -10,15 +10,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from wuglab import analyses, files
-from wuglab.analyses.base import Analysis
-from wuglab.errors import InputError
+from wuglab.contract.analysis import Analysis
+from wuglab.contract.sample import Sample
+from wuglab.contract.score_rows import ScoreRows
 from wuglab.experiment.cohort import Cohort
-from wuglab.experiment.own_tables import declared_columns, named_tables
 from wuglab.experiment.plan import ContrastPlan, Plan
-from wuglab.experiment.sample import Sample
-from wuglab.experiment.score_rows import ScoreRows
 from wuglab.experiment.scores import scores_of
+from wuglab.experiment.table_register import Frames, TableRegister
 from wuglab.progress import Progress
 from wuglab.results import checkpoints
 from wuglab.results.checkpoints import SCORES, VECTORS, Checkpoint
@@ -26,8 +24,6 @@ from wuglab.results.manifest import Manifest
 from wuglab.scoring.intrusion import ordinary_queries
 from wuglab.scoring.testing import slot_queries
 from wuglab.seeding import digest
-
-Frames = dict[str, Iterable[pd.DataFrame]]
 
 
 class Shard(NamedTuple):
@@ -43,13 +39,10 @@ class Execution:
         self._made_by = digest(known) if all(known.values()) else uuid.uuid4().hex
         self._plan, self._folder, self._progress = plan, folder, progress
         # A bar for each contrast is of use only where a contrast is slow, and comes in one piece.
-        slow = plan.path == "full" or plan.settings.in_context
-        watched = progress if slow and not plan.settings.learners else Progress(quiet=True)
+        watched = progress if plan.is_slow and not plan.settings.learners else Progress(quiet=True)
         self._setup = replace(plan.setup, progress=watched)
-        everything = [*(kind() for kind in analyses.BUILT_IN), *plan.extras.analyses]
-        self._declared = {n: c for own in everything for n, c in declared_columns(own).items()}
-        self._families = {n: keys for own in everything for n, keys in own.families.items()}
-        self._owners = {name: own.name for own in everything for name in own.columns}
+        usual = (p for p in plan.resolution.built_in.values() if isinstance(p, Analysis))
+        self._tables = TableRegister([*usual, *plan.added_analyses])
 
     def _chunks(self, number: int) -> list[Checkpoint]:
         names = (f"{number}-{chunk}" for chunk in range(self._plan.contrasts[number].chunks))
@@ -62,7 +55,7 @@ class Execution:
         """All that is not yet on disk and whole. A shard does only its chunks."""
         plan, say = self._plan, self._progress.say
         numbers = range(len(plan.contrasts))
-        chunks = [(n, k, own) for n in numbers for k, own in enumerate(self._chunks(n))]
+        chunks = [(n, k, parts) for n in numbers for k, parts in enumerate(self._chunks(n))]
         chunks = chunks[shard.number :: shard.total] if shard else chunks
         left = [chunk for chunk in chunks if not chunk[2].is_whole()]
         if len(left) < len(chunks):
@@ -73,11 +66,11 @@ class Execution:
         # Small numpy and torch calls alternate, whose idle threads would spin against each other.
         with threadpool_limits(1, "blas"):
             for number, part in enumerate(plan.contrasts):
-                own = [(k, checkpoint) for n, k, checkpoint in left if n == number]
-                if own:
+                parts = [(k, checkpoint) for n, k, checkpoint in left if n == number]
+                if parts:
                     say(f"Contrast {number + 1} of {len(numbers)}: {part.contrast.name}")
-                    self._compute_chunks(part, own)
-                if not shard and (own or not self._pooled(number).is_whole()):
+                    self._compute_chunks(part, parts)
+                if not shard and (parts or not self._pooled(number).is_whole()):
                     self._pool(number, part)
 
     def _read_slots(self, cohorts: Iterable[Cohort], progress: Progress) -> None:
@@ -85,10 +78,10 @@ class Execution:
         if self._plan.study.has_exposures:
             queries += ordinary_queries(scorer.model, self._setup.text.sentences)
         for place, cell in (pair for cohort in cohorts for pair in enumerate(cohort.cells)):
-            for sheet in map(cell.sheet, ("train", "dev", "test")):
+            for stimuli in map(cell.stimuli, ("train", "dev", "test")):
                 # The rows that learners share are taken from the first alone.
-                own = [item for item in sheet.items if item.learner or not place]
-                queries += slot_queries(scorer, cell.rules, sheet._replace(items=own))
+                rows = [item for item in stimuli.items if item.learner or not place]
+                queries += slot_queries(scorer, cell.rules, stimuli._replace(items=rows))
         scorer.prepare(queries, progress)
 
     def _compute_chunks(self, part: ContrastPlan, chunks: list[tuple[int, Checkpoint]]) -> None:
@@ -101,31 +94,37 @@ class Execution:
                 arrays = {SCORES: scores_of(cohort), VECTORS: dict(_vectors(cohort))}
                 frames: Frames = {}
                 for analysis in part.analyses:
-                    frames |= self._owned(analysis, _tables_of(analysis, cohort))
+                    frames |= self._tables_of(analysis, cohort)
                 self._plan.model.require_unchanged()
-                checkpoint.save(frames, self._declared, self._labels(part), arrays, self._owners)
+                checkpoint.save(
+                    frames, self._tables.columns, self._labels(part), arrays, self._tables.owners
+                )
                 cohort.release()
                 advance(1)
 
     def _pool(self, number: int, part: ContrastPlan) -> None:
-        plan, chunks = self._plan, [own.place / SCORES for own in self._chunks(number)]
+        plan, chunks = self._plan, [chunk.place / SCORES for chunk in self._chunks(number)]
         rows = ScoreRows(part.contrast, self._setup.columns)
         sample = Sample(rows, self._setup, part.conditions, chunks, len(plan.contrasts))
         frames: Frames = {}
         for analysis in part.analyses:
-            found = named_tables(analysis, analysis.pooled(sample))
-            frames |= self._owned(analysis, {name: _pieces(own) for name, own in found.items()})
-        self._pooled(number).save(frames, self._declared, self._labels(part), {}, self._owners)
+            frames |= self._tables.stored(analysis, analysis.pooled(sample))
+            frames |= self._tables.claims(analysis, sample)
+        self._pooled(number).save(
+            frames, self._tables.columns, self._labels(part), {}, self._tables.owners
+        )
 
-    def _owned(self, analysis: Analysis, frames: Frames) -> Frames:
-        for name in frames:
-            owner = self._owners.setdefault(name, analysis.name)
-            if owner != analysis.name or files.slug(name) != name or name != name.lower():
-                raise InputError(
-                    f"the analysis '{analysis.name}' needs another name for its table '{name}': "
-                    "one in lower case, fit for a file, that no other analysis has."
-                )
-        return frames
+    def _tables_of(self, analysis: Analysis, cohort: Cohort) -> Frames:
+        tables: dict[str, list[pd.DataFrame]] = {}
+        with cohort.running(analysis):
+            for cell in cohort.cells:
+                given = self._tables.stored(analysis, analysis.tables(cell), bool(cell.learner))
+                for name, frames in given.items():
+                    labelled = (
+                        f.assign(learner=cell.learner) if cell.learner else f for f in frames
+                    )
+                    tables.setdefault(name, []).extend(labelled)
+        return {name: [pd.concat(frames)] for name, frames in tables.items()}
 
     def _labels(self, part: ContrastPlan) -> dict[str, str]:
         settings = self._plan.settings
@@ -135,10 +134,12 @@ class Execution:
     def join(self) -> Manifest:
         """Write the tables and vectors, and give the manifest that describes them."""
         numbers = range(len(self._plan.contrasts))
-        parts = [own for n in numbers for own in (*self._chunks(n), self._pooled(n))]
-        tables = checkpoints.join_tables(self._folder, parts, self._declared, self._families)
+        parts = [part for n in numbers for part in (*self._chunks(n), self._pooled(n))]
+        tables = checkpoints.join_tables(
+            self._folder, parts, self._tables.columns, self._tables.families
+        )
         vectors = checkpoints.join_vectors(self._folder, parts, self._plan.settings.first_seed)
-        return self._manifest | {"tables": tables, "files": {VECTORS: vectors}}
+        return {**self._manifest, "tables": tables, "files": {VECTORS: vectors}}
 
 
 def _vectors(cohort: Cohort) -> Iterator[tuple[str, np.ndarray]]:
@@ -147,18 +148,3 @@ def _vectors(cohort: Cohort) -> Iterator[tuple[str, np.ndarray]]:
         for condition in cohort.conditions:
             for word, vectors in cell.words(condition).vectors.items():
                 yield f"{prefix}/{condition}/{word}", vectors.astype(np.float32)
-
-
-def _pieces(table: pd.DataFrame | Iterable[pd.DataFrame]) -> Iterable[pd.DataFrame]:
-    return [table] if isinstance(table, pd.DataFrame) else table
-
-
-def _tables_of(analysis: Analysis, cohort: Cohort) -> Frames:
-    found: dict[str, list[pd.DataFrame]] = {}
-    with cohort.running(analysis):
-        for cell in cohort.cells:
-            given = analysis.tables(cell)
-            for name, table in named_tables(analysis, given, bool(cell.learner)).items():
-                labelled = table.assign(learner=cell.learner) if cell.learner else table
-                found.setdefault(name, []).append(labelled)
-    return {name: [pd.concat(own)] for name, own in found.items()}

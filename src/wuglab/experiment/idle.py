@@ -1,81 +1,72 @@
 """Settings that would have no effect. Each is an error, since the user expects one of it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from wuglab.errors import NOWHERE, Problem, first_few, note
-from wuglab.study.design import Study
-from wuglab.study.settings import Resolved, Settings
+from wuglab.contract.condition import Condition
+from wuglab.contract.piece import Piece, Unused
+from wuglab.contract.run import Run
+from wuglab.errors import NOWHERE, Problem, note
+from wuglab.experiment.resolution import Resolution
+from wuglab.scoring.rules import Rules
+from wuglab.study.settings import Settings
 
-_TRAINING = (
-    "steps rates rate_unit optimizer weight_decay loss guard stop_probability intrusion_limit "
-    "ordinary_text selection dev_every dev_items trajectories init init_noise init_words init_file "
-    "output_bias other_words in_context analogy analogy_words controls robustness null_draws layers"
-)
-_PLANE = "n_exemplars exemplar_order exemplar_forms region_dims movement_axis layers"
+_NO_PLANE = "no contrast has exemplars for a plane"
 
 
-class _Rule(NamedTuple):
-    idle: bool
-    keys: str
-    reason: str
-    causes: str = ""  # The settings that make the keys idle.
-
-
-def _rules(study: Study, s: Resolved, path: str, has_plane: bool) -> list[_Rule]:
-    tests = [item for item in study.items if item.split != "train"]
-    kinds, several = {item.kind for item in tests}, any(len(i.slots) > 1 for i in study.items)
-    by_sentence = s.score != "slot" or bool(kinds & {"pair", "unpaired"})
-    has_separator = any(s.separator and s.separator in i.context + i.sentence for i in study.items)
-    route = "paper_only model path loss score"
-    return [
-        _Rule(not study.has_exposures, f"{_TRAINING} seeds first_seed", "there are no train rows"),
-        _Rule(s.init != "words", "init_words", f"init is '{s.init}'", "init"),
-        _Rule(s.init != "file", "init_file", f"init is '{s.init}'", "init"),
-        _Rule(
-            not s.guard, "stop_probability intrusion_limit", "the guard is off", "guard rates loss"
-        ),
-        _Rule(s.selection == "last", "dev_every dev_items", "selection is 'last'", "selection"),
-        _Rule(all(i.split != "dev" for i in tests), "dev_every dev_items", "there are no dev rows"),
-        _Rule(not by_sentence, "per_token", "only a blank's one token is scored", "score model"),
-        _Rule(not several, "other_words", "no sentence has two novel words"),
-        _Rule(not has_separator, "separator", "no sentence holds it"),
-        _Rule(not kinds & {"choice", "pair"}, "ties", "no row is a choice or a pair"),
-        _Rule(not has_plane, _PLANE, "no contrast has exemplars for a plane", "exemplars model"),
-        _Rule(bool(s.learners), "exemplars robustness", "the study has learners", "learners"),
-        _Rule(s.paper_only, "controls robustness", "paper_only is set", "paper_only"),
-        _Rule(path == "full", "null_draws", "it needs the slot path", route),
-        _Rule(
-            not s.robustness,
-            "exposure_sets exposure_seeds exposure_counts",
-            "robustness is off",
-            "robustness paper_only learners",
-        ),
-        _Rule(not s.analogy, "analogy_words", "analogy is off", "analogy paper_only"),
-    ]
-
-
-def idle_settings(
-    study: Study, settings: Resolved, path: str, has_plane: bool, many_models: bool
-) -> Iterator[Problem]:
+def idle_settings(resolution: Resolution, has_plane: bool, many_models: bool) -> Iterator[Problem]:
     """A setting of the study file that the call has switched off is only a note. So is one that
     suits some of a sweep's models. A value that asks for nothing, such as `false`, is neither."""
+    run, pieces = resolution.run, resolution.built_in.values()
+    defaults = {key: described.default for key, described in Settings.model_fields.items()}
+    declared = (s for piece in pieces for s in piece.declared_settings.values())
+    defaults |= {s.key: s.default for s in declared if s.default is not None}
+    rules = list(_of_the_run(run, has_plane))
+    rules += [rule for piece in pieces for rule in _of_a_piece(piece, run, has_plane)]
     reported = set()
-    for rule in _rules(study, settings, path, has_plane):
-        for key in rule.keys.split() if rule.idle else ():
-            value, causes = getattr(study.settings, key), set(rule.causes.split())
-            nothing = (Settings.model_fields[key].default, "none")
-            if value in nothing or value is False or key in reported:
-                continue
-            reported.add(key)
-            overruled = key not in study.overridden and causes & study.overridden
-            if overruled or (many_models and "model" in causes):
-                yield note(f"{key} has no effect in this run: {rule.reason}.")
-            else:
-                yield Problem(NOWHERE, f"{key} would have no effect: {rule.reason}. Take it out.")
-    if isinstance(listed := settings.init_words, dict) and not settings.contrasts:
-        words = {word.casefold() for contrast in study.contrasts for word in contrast.words}
-        if unknown := sorted(listed.keys() - words):
-            yield Problem(NOWHERE, f"init_words names no novel word: {first_few(unknown)}.")
-    if settings.init == "analogy" and not settings.analogy:
-        yield Problem(NOWHERE, "init is 'analogy', and analogy is off. Take one of the two out.")
+    for rule, key in ((r, key) for r in rules for key in r.keys.split()):
+        value, causes = getattr(run.study.settings, key), set(rule.causes.split())
+        if value in (None, defaults[key], "none") or value is False or key in reported:
+            continue
+        reported.add(key)
+        is_overruled = key not in run.study.overridden and causes & run.study.overridden
+        if is_overruled or (many_models and "model" in causes):
+            yield note(f"{key} has no effect in this run: {rule.reason}.")
+        else:
+            yield Problem(NOWHERE, f"{key} would have no effect: {rule.reason}. Take it out.")
+    for given, piece in resolution.added:
+        for rule in piece.unused_settings(run) if piece.name not in resolution.built_in else ():
+            for key in set(rule.keys.split()) & given.flat_settings().keys():
+                text = f"{key} would have no effect on '{piece.name}': {rule.reason}. Take it out."
+                yield Problem(NOWHERE, text)
+
+
+def _of_a_piece(piece: Piece, run: Run, has_plane: bool) -> Iterator[Unused]:
+    arguments = (s.key for s in piece.declared_settings.values() if s.argument)
+    keys = " ".join(key for key in arguments if key in Settings.model_fields)
+    if isinstance(piece, Condition) and not run.has("train"):
+        yield Unused(
+            " ".join([*piece.flat_settings(), *piece.switched_on_by]), "there are no train rows"
+        )
+    if piece.needs_plane and not has_plane:
+        yield Unused(keys, _NO_PLANE, "exemplars model")
+    for switch in (switch for switch in piece.switched_on_by if not getattr(run.settings, switch)):
+        yield Unused(keys, f"{switch} is off", f"{switch} paper_only learners")
+    yield from piece.unused_settings(run)
+
+
+def _of_the_run(run: Run, has_plane: bool) -> Iterator[Unused]:
+    if not run.has("train"):
+        keys = "seeds first_seed output_bias other_words ordinary_text dev_items robustness"
+        yield Unused(f"{keys} null_draws layers", "there are no train rows")
+    for key, reason in Rules.of(run.settings).unused_in(run.study.items):
+        yield Unused(key, reason, "score model" if key == "per_token" else "")
+    if not has_plane:
+        yield Unused(
+            "n_exemplars exemplar_order exemplar_forms layers", _NO_PLANE, "exemplars model"
+        )
+    if run.settings.learners:
+        yield Unused("exemplars robustness", "the study has learners", "learners")
+    if run.settings.paper_only:
+        yield Unused("controls robustness", "paper_only is set", "paper_only")
+    if run.path == "full":
+        yield Unused("null_draws", "it needs the slot path", "paper_only model path loss score")

@@ -2,33 +2,34 @@
 
 from collections.abc import Iterator
 
+from wuglab.contract.numbers import counted
 from wuglab.errors import any_fatal, first_few
 from wuglab.experiment.cost import estimate
 from wuglab.experiment.plan import Plan
 from wuglab.experiment.resolution import SEEDS
 from wuglab.plane.exemplars import FEWEST
-from wuglab.report.numbers import counted
 
 
 def outline(plan: Plan) -> str:
     settings, model = plan.settings, plan.model
     kind = "causal" if model.causal else "masked"
     lines = [
-        f"{plan.study.name} on {settings.label} ({kind}, {model.network.device}), {plan.path} path"
+        f"{plan.study.name} on {settings.label} ({kind}, {model.network.device}), {plan.run.path} "
+        "path"
     ]
     if plan.study.has_exposures:
-        unit = " of the vocabulary's spread" * (settings.rate_unit == "spread")
+        unit = " of the vocabulary's spread" if settings.rate_unit == "spread" else ""
         lines.append(
             f"{counted(settings.seeds, 'seed')}, rates "
-            f"{', '.join(map(str, settings.rates))}{unit}, "
-            f"{'at most ' * settings.guard}{settings.steps} steps, loss: {settings.loss}, score: "
-            f"{settings.score}"
+            f"{', '.join(map(str, settings.rates or ()))}{unit}, "
+            f"{'at most ' if settings.guard else ''}{settings.steps} steps, loss: {settings.loss}, "
+            f"score: {settings.score}"
         )
     else:
         lines.append("No train rows: the sentences are scored as ordinary text.")
     for part in plan.contrasts:
         contrast, cell = part.contrast, plan.first_cell(part)
-        sizes = [f"{len(contrast.learners)} learners"] * bool(contrast.learners)
+        sizes = [f"{len(contrast.learners)} learners"] if contrast.learners else []
         sizes += [f"{len(contrast.split('train'))} train", f"{len(cell.items('dev'))} dev"]
         sizes += [f"{len(contrast.split('test'))} test"]
         if cell.exemplars:
@@ -38,35 +39,27 @@ def outline(plan: Plan) -> str:
         return "\n".join(lines)
     lines.append(f"Conditions: {', '.join(condition.name for condition in plan.conditions)}")
     lines += [f"Left out: {text}" for text in left_out(plan)]
-    slow = plan.path == "full" or settings.in_context
-    return "\n".join([*lines, estimate(plan)] if slow else lines)
+    return "\n".join([*lines, estimate(plan)] if plan.is_slow else lines)
 
 
 def left_out(plan: Plan) -> Iterator[str]:
     given, settings = plan.study.settings, plan.settings
     if not plan.study.has_exposures:
         return
+    for piece in plan.resolution.built_in.values():
+        yield from piece.left_out(plan.run)
     if settings.learners:
         yield "the plane, regions and robustness, which are for studies without learners."
-        if not settings.analogy and given.analogy is None and not settings.paper_only:
-            yield "analogy, to save time. Add it with --set analogy=true."
         return
     if settings.paper_only:
         yield "analogy, controls, interventions and robustness (--paper-only)."
-    elif plan.path == "full":
+    elif plan.run.path == "full":
         yield "other word lists and the accounts of the trained word, which need the slot path."
-        if settings.robustness and not settings.exposure_counts:
-            yield "the curve over numbers of exposures. Add it with --set exposure_counts=1,4,16."
         if not settings.controls:
             yield "controls and interventions. Add them with --set controls=true."
     if given.seeds is None and settings.seeds != SEEDS["slot"]:
         yield f"all but {settings.seeds} seeds, to save time. Ask for more with --seeds."
-    if given.dev_every is None and settings.dev_items and settings.dev_every != 1:
-        yield (
-            f"selection at every step. It looks every {settings.dev_every} steps and at the last "
-            f"(dev_every), at up to {settings.dev_items} items per category (dev_items)."
-        )
-    if bare := [part.contrast.name for part in plan.contrasts if part.pool is None]:
+    if bare := [part.contrast.name for part in plan.contrasts if part.exemplars is None]:
         yield (
             f"movement, regions and the analyses in the plane{_in(plan, bare)}. They need "
             f"one novel word and at least {FEWEST} exemplars for each category (--exemplars FILE)."

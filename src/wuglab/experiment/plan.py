@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
-from wuglab import analyses, conditions, files
-from wuglab.analyses.base import Analysis
-from wuglab.conditions.base import Condition
-from wuglab.described import Described
-from wuglab.errors import NOWHERE, InputError, Place, Problem, any_fatal, first_few, note, suggest
-from wuglab.experiment import checks
-from wuglab.experiment.cell import Cell, Setup
+from wuglab import files
+from wuglab.contract.analysis import Analysis
+from wuglab.contract.cell import Cell, Setup
+from wuglab.contract.condition import Condition
+from wuglab.contract.run import Run
+from wuglab.errors import NOWHERE, Place, Problem, any_fatal, first_few, note, suggest
 from wuglab.experiment.cohort import Cohort
 from wuglab.experiment.extras import Extras
 from wuglab.experiment.idle import idle_settings
-from wuglab.experiment.resolution import resolve
+from wuglab.experiment.resolution import Resolution, resolve
 from wuglab.models.loading import LanguageModel
 from wuglab.plane.exemplars import FEWEST, Exemplars, usable_exemplars
+from wuglab.scoring.checks import check_sentences
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer
 from wuglab.scoring.slot_path import SlotStates
@@ -30,13 +29,11 @@ from wuglab.study.settings import Resolved
 LEARNERS_AT_ONCE = 128  # Fixed, so that a run resumes in the same chunks on any machine.
 _PROBED = (8, 32)  # An eighth of the learners, within these limits, also try other budgets.
 
-Piece = TypeVar("Piece", bound=Described)
-
 
 @dataclass(frozen=True)
 class ContrastPlan:
     contrast: Contrast
-    pool: Exemplars | None  # Every usable exemplar. None if there is no plane.
+    exemplars: Exemplars | None  # Every usable one. None if there is no plane.
     conditions: Mapping[str, Condition] = field(default_factory=dict)
     analyses: Sequence[Analysis] = ()
 
@@ -49,22 +46,28 @@ class ContrastPlan:
         contrasts = [for_learner(self.contrast, learner) for learner in learners]
         count = min(max(_PROBED[0], len(self.contrast.learners) // 8), _PROBED[1])
         probed = sorted(self.contrast.learners, key=digest)[:count] or [""]
-        return Cohort(setup, contrasts or [self.contrast], self.pool, self.conditions, probed)
+        return Cohort(setup, contrasts or [self.contrast], self.exemplars, self.conditions, probed)
 
     def for_checking(self, setup: Setup) -> Cohort:
         contrasts = list(distinct_designs(self.contrast)) or [self.contrast]
-        return Cohort(setup, contrasts, self.pool, self.conditions)
+        return Cohort(setup, contrasts, self.exemplars, self.conditions)
 
 
 @dataclass(frozen=True)
 class Plan:
-    study: Study
+    resolution: Resolution
     setup: Setup
-    path: str
-    extras: Extras
     contrasts: tuple[ContrastPlan, ...]
     wanted_analyses: tuple[Analysis, ...]  # Whether or not they apply.
     problems: tuple[Problem, ...]
+
+    @property
+    def run(self) -> Run:
+        return self.resolution.run
+
+    @property
+    def study(self) -> Study:
+        return self.run.study
 
     @property
     def settings(self) -> Resolved:
@@ -74,17 +77,28 @@ class Plan:
     def model(self) -> LanguageModel:
         return self.setup.scorer.model
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether the model must read some rows again for each seed."""
+        trained = (c.training_protocol for c in self.conditions if c.training_protocol)
+        reads_words = (not self.run.hides_words("train", loss=t.objective.name) for t in trained)
+        return self.run.path == "full" or self.settings.in_context or any(reads_words)
+
     def first_cell(self, part: ContrastPlan) -> Cell:
         learners = [for_learner(part.contrast, learner) for learner in part.contrast.learners[:1]]
-        return Cohort(self.setup, learners or [part.contrast], part.pool, part.conditions).cells[0]
+        return Cohort(
+            self.setup, learners or [part.contrast], part.exemplars, part.conditions
+        ).cells[0]
 
     @property
     def conditions(self) -> list[Condition]:
         """Those that some contrast has, in the order of the tables."""
-        found = {name: own for c in self.contrasts for name, own in c.conditions.items()}
-        order = [kind.name for kind in conditions.BUILT_IN]
-        order += [own.name for own in self.extras.conditions]
-        return [found[name] for name in order if name in found]
+        wanted = self.resolution.wanted(Condition)
+        return [c for c in wanted if any(c.name in part.conditions for part in self.contrasts)]
+
+    @property
+    def added_analyses(self) -> list[Analysis]:
+        return [a for a in self.analyses if a is not self.resolution.built_in.get(a.name)]
 
     @property
     def analyses(self) -> list[Analysis]:
@@ -95,52 +109,39 @@ def make_plan(
     study: Study, model: LanguageModel, slots: SlotStates, extras: Extras, analysed: bool = True
 ) -> Plan:
     """Unless the study will be `analysed`, as in `Lab.learn`, it gets no analyses."""
-    settings, path = resolve(study, model.causal, model.name, analysed)
+    resolution = resolve(study, model.causal, model.name, extras, analysed)
+    study, settings = resolution.run.study, resolution.run.settings
     bias = model.vocabulary.mean_bias if settings.output_bias == "mean" else settings.output_bias
     scorer = Scorer(model, slots, bias, settings.batch_size, settings.path == "auto")
     setup, rules = Setup(settings, scorer, study.ordinary, OwnColumns(study)), Rules.of(settings)
     rows = {item.number: item for contrast in study.contrasts for item in contrast.items}
     problems = [*study.problems, *rules.problems_with(model.causal)]
-    problems += checks.check_sentences(list(rows.values()), rules, model)
+    problems += check_sentences(list(rows.values()), rules, model)
     problems += [note(model.source.device_note)] if model.source.device_note else []
     parts = list(_with_exemplars(study, model, problems))
-    wanted = _with_built_in(conditions.BUILT_IN, extras.conditions, settings, "condition")
-    tools = (
-        _with_built_in(analyses.BUILT_IN, extras.analyses, settings, "analysis") if analysed else []
-    )
+    wanted, tools = resolution.wanted(Condition), resolution.wanted(Analysis) if analysed else []
     if not any_fatal(problems):
-        has_plane = any(part.pool for part in parts)
-        problems += idle_settings(study, settings, path, has_plane, extras.many_models)
-        problems += _unknown_baselines(extras.conditions, wanted)
+        has_plane = any(part.exemplars for part in parts)
+        problems += idle_settings(resolution, has_plane, extras.many_models)
         parts = [_completed(part, setup, wanted, tools, problems) for part in parts]
+        problems += _unmet(resolution, parts)
         problems += [problem for tool in tools for problem in tool.check(study)]
-    return Plan(
-        study, setup, path, extras, tuple(parts), tuple(tools), tuple(dict.fromkeys(problems))
-    )
+    return Plan(resolution, setup, tuple(parts), tuple(tools), tuple(dict.fromkeys(problems)))
 
 
-def _with_built_in(
-    kinds: Sequence[type[Piece]], own: Sequence[Piece], settings: Resolved, what: str
-) -> list[Piece]:
-    taken = [kind.name for kind in kinds] + ["chance"]
-    for piece in own:
-        if piece.name in taken or files.slug(piece.name) != piece.name.replace(" ", "-"):
-            raise InputError(
-                f"the {what} '{piece.name}' needs a name of its own, of letters, digits and "
-                "hyphens. Set its `name`."
-            )
-        taken.append(piece.name)
-    return [*filter(None, (kind.from_settings(settings) for kind in kinds)), *own]
-
-
-def _unknown_baselines(own: Sequence[Condition], wanted: Sequence[Condition]) -> Iterator[Problem]:
-    names = [condition.name for condition in wanted]
-    for condition in own:
-        if any(condition.baselines is kind.baselines for kind in conditions.BUILT_IN):
-            continue  # Inherited from a built-in one, which takes those that a run has.
-        for baseline in (name for name in condition.baselines if name not in names):
-            text = f"the condition '{condition.name}' has the baseline '{baseline}', which this "
-            yield Problem(NOWHERE, f"{text}run lacks. {suggest(baseline, names)}")
+def _unmet(resolution: Resolution, parts: Sequence[ContrastPlan]) -> Iterator[Problem]:
+    """A condition that the user added must run, and have the baselines that they named."""
+    names = list(dict.fromkeys(name for part in parts for name in part.conditions))
+    for condition in (piece for _, piece in resolution.added if isinstance(piece, Condition)):
+        subject = f"the condition '{condition.name}'"
+        if condition.name not in names:
+            text = f"{subject} does not apply to this study and model, or is turned off."
+            yield Problem(NOWHERE, f"{text} {condition.needs}".strip())
+        elif not (condition.is_built_in or condition.variant_of):
+            for absent in (name for name in condition.baselines if name not in names):
+                text = f"{subject} has the baseline '{absent}', which this run lacks."
+                is_unknown = absent not in resolution.built_in
+                yield Problem(NOWHERE, f"{text} {suggest(absent, names)}", fatal=is_unknown)
 
 
 def _completed(
@@ -151,11 +152,21 @@ def _completed(
     problems: list[Problem],
 ) -> ContrastPlan:
     """With the conditions and analyses that apply to all of its cells."""
+
+    def applies(piece: Condition | Analysis) -> bool:
+        return bool(part.exemplars or not piece.needs_plane) and all(map(piece.applies, cells))
+
     cells = part.for_checking(setup).cells
-    part = replace(part, conditions={c.name: c for c in wanted if all(map(c.applies, cells))})
+    conditions = {condition.name: condition for condition in wanted if applies(condition)}
+    part = replace(part, conditions=conditions)
     cells = part.for_checking(setup).cells
-    problems += [problem for cell in cells for problem in checks.check_learning(cell)]
-    return replace(part, analyses=[tool for tool in tools if all(map(tool.applies, cells))])
+    for name, condition in conditions.items():
+        for absent in (used for used in condition.uses_conditions if used not in conditions):
+            text = f"the condition '{name}' is made from '{absent}', which this run lacks."
+            problems.append(Problem(NOWHERE, f"{text} {suggest(absent, conditions)}"))
+        problems += [problem for cell in cells for problem in condition.problems_in(cell)]
+    tools = [tool for tool in tools if conditions.keys() >= set(tool.uses_conditions)]
+    return replace(part, analyses=list(filter(applies, tools)))
 
 
 def _with_exemplars(

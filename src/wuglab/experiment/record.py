@@ -1,19 +1,20 @@
 """What the manifest says of a run."""
 
+import json
 import platform
 from importlib import metadata
 from typing import Any
 
-from wuglab import __version__
-from wuglab.conditions.base import Condition
-from wuglab.described import Described
+from wuglab.contract.condition import Condition
+from wuglab.contract.piece import Piece
 from wuglab.errors import describe
 from wuglab.experiment.outline import left_out
 from wuglab.experiment.plan import ContrastPlan, Plan
 from wuglab.plain_data import Opaque, PlainData
 from wuglab.results.identity import identity_of, study_record
-from wuglab.results.manifest import Manifest
+from wuglab.results.manifest import ConditionRecord, Manifest, PieceRecord
 from wuglab.seeding import digest
+from wuglab.version import __version__
 
 _PACKAGES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "pandas")
 _LISTED_LEARNERS = 3  # exposures.csv has them all.
@@ -21,9 +22,11 @@ _LISTED_LEARNERS = 3  # exposures.csv has them all.
 
 def manifest_for(plan: Plan) -> Manifest:
     """People pass results on, so nothing here holds a path."""
-    model, settings, extras = plan.model, plan.settings, plan.extras
-    pieces: dict[str, Described] = {f"condition {own.name}": own for own in extras.conditions}
-    pieces |= {f"analysis {own.name}": own for own in extras.analyses}
+    model, settings = plan.model, plan.settings
+    kinds = {True: "condition", False: "analysis"}
+    pieces = {
+        f"{kinds[isinstance(p, Condition)]} {p.name}": (g, p) for g, p in plan.resolution.added
+    }
     return {
         "kind": "run",
         "study": study_record(plan.study),
@@ -33,7 +36,9 @@ def manifest_for(plan: Plan) -> Manifest:
             "revision": settings.revision,
             "commit": model.commit,
             "files": model.weight_hashes if model.snapshot else {},
-            **model.identity,
+            "weights_hash": model.identity["weights_hash"],
+            "config_hash": model.identity["config_hash"],
+            "tokenizer_hash": model.identity["tokenizer_hash"],
             "sample_hash": model.sample_hash,
             "probe_score": round(model.network.probe_score, 4),
             "kind": "causal" if model.causal else "masked",
@@ -41,44 +46,68 @@ def manifest_for(plan: Plan) -> Manifest:
             "dim": model.network.dim,
             "output_bias": plan.setup.scorer.bias,
         },
-        "path": plan.path,
+        "path": plan.run.path,
         "device": str(model.network.device),
         "packages": {"wuglab": __version__, "python": platform.python_version()}
         | {name: metadata.version(name) for name in _PACKAGES},
         "ordinary_text": plan.study.ordinary.description,
         "contrasts": [_contrast_record(plan, part) for part in plan.contrasts],
-        "conditions": [_condition_record(condition) for condition in plan.conditions],
+        "conditions": [_condition_record(condition, plan) for condition in plan.conditions],
         "analyses": [_record(analysis) for analysis in plan.analyses],
         "notes": describe(plan.problems, folders=False),
         "left_out": list(left_out(plan)),
         "identity": identity_of(plan.study, settings) | model.identity | {"own": list(pieces)},
         "fingerprints": {"model": model.computation_hash}
-        | {name: _fingerprint(piece) for name, piece in pieces.items()},
+        | {name: _fingerprint(*piece) for name, piece in pieces.items()},
     }
 
 
-def _fingerprint(piece: Described) -> str | None:
+def _fingerprint(given: Piece, in_run: Piece) -> str | None:
     """Of its version and fields. None unless both are known, since code cannot be hashed soundly.
     A subclass has other code, so it does not inherit a version."""
-    declared = {**vars(type(piece)), **vars(piece)}
-    if not piece.is_built_in and ("version" not in declared or piece.version is None):
+    declared = {**vars(type(given)), **vars(given)}
+    if not given.is_built_in and ("version" not in declared or given.version is None):
         return None
-    slots = getattr(piece, "__slots__", ())
-    fields = vars(piece) | {name: getattr(piece, name, None) for name in slots}
-    said = (piece.version, _record(piece), getattr(piece, "baselines", ()))
+    fields: dict[str, Any] = vars(given) | {
+        name: getattr(given, name, None) for name in getattr(given, "__slots__", ())
+    }
+    parts = (name for name, value in fields.items() if isinstance(value, Piece))
+    held = {name: _fingerprint(fields[name], getattr(in_run, name)) for name in parts}
+    said = (given.version, _record(in_run), getattr(in_run, "baselines", ()))
     try:
-        return digest([type(piece).__qualname__, PlainData().of((said, fields))])
+        values = PlainData().of((said, fields | held))
     except Opaque:
         return None
+    return digest([type(given).__qualname__, values]) if all(held.values()) else None
 
 
-def _record(piece: Described) -> dict[str, Any]:
+def _record(piece: Piece) -> PieceRecord:
     return {"name": piece.name, "description": piece.description, "methods": piece.methods()}
 
 
-def _condition_record(condition: Condition) -> dict[str, Any]:
-    own = {key: getattr(condition, key) for key in ("question", "is_null")}
-    return _record(condition) | own | {"baselines": list(condition.baselines)}
+def _condition_record(condition: Condition, plan: Plan) -> ConditionRecord:
+    record = _record(condition)
+    if usual := plan.resolution.built_in.get(condition.variant_of):
+        changed = (f"{k}: {v}" for k, v in _shown(condition).items() if v != _shown(usual).get(k))
+        record["description"] = (
+            f"As '{usual.name}', with {'; '.join(changed) or 'the same settings'}."
+        )
+    return {
+        **record,
+        "question": condition.question,
+        "is_null": condition.is_null,
+        "baselines": list(condition.baselines),
+        "variant_of": condition.variant_of,
+    }
+
+
+def _shown(piece: Piece) -> dict[str, str]:
+    """Its arguments, as a study file would have them."""
+    values = {
+        s.key: getattr(piece, name) for name, s in piece.declared_settings.items() if s.argument
+    }
+    plain = (key for key, value in values.items() if not isinstance(value, Piece))
+    return {k: json.dumps(values[k], ensure_ascii=False, default=str).strip('"') for k in plain}
 
 
 def _contrast_record(plan: Plan, part: ContrastPlan) -> dict[str, Any]:

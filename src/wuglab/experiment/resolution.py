@@ -1,76 +1,140 @@
-"""The defaults that depend on the model and the study."""
+"""From the settings as they were given to the pieces that run, each with every choice made.
 
-import math
-from collections.abc import Iterable
+A piece chooses its own defaults. Those of the whole run are here.
+"""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from wuglab.scoring.rules import Rules
-from wuglab.study.design import Item, Study
+from wuglab import analyses, conditions, files
+from wuglab.contract.condition import Condition
+from wuglab.contract.piece import Piece
+from wuglab.contract.run import MAIN, START, Run
+from wuglab.contract.sample import FREQUENCY
+from wuglab.errors import InputError
+from wuglab.experiment.extras import Extras, built_in_condition
+from wuglab.study.design import Study
 from wuglab.study.settings import Resolved
 
 SEEDS = {"slot": 20, "full": 8}
 # Exposures matter far more than seeds. So where there are others to try, the full path has few.
 _SEEDS_WITH_POOL = 3
-_EXPOSURE_SETS = {"slot": 100, "full": 8}
-_EXPOSURE_SEEDS = {"slot": 3, "full": 1}
-EXPOSURE_COUNTS = (1, 2, 4, 8, 16)
 _LEARNER_SEEDS = {"slot": 3, "full": 1}  # Learners are themselves a sample.
-_NOISE = {"mean": 0.1, "gaussian": 1.0, "words": 0.0, "file": 0.0, "analogy": 0.0}
-_PROBE_NOISE = 0.01  # Similarity reads the whole vector, so noise would hide what was learned.
-_RATES = (0.03, 0.1)  # In units of the vocabulary's spread.
-_AUTHORS_RATES = (0.001, 0.01)
 _NULL_DRAWS = 20
+_DEV_ITEMS = 20
+_KINDS: tuple[type[Piece], ...] = (*conditions.BUILT_IN, *analyses.BUILT_IN)
 
 
-def resolve(study: Study, causal: bool, label: str, analysed: bool = True) -> tuple[Resolved, str]:
-    """The settings, and the path of the main conditions: `slot` or `full`.
+@dataclass(frozen=True)
+class Resolution:
+    run: Run
+    built_in: Mapping[str, Piece]  # Under their usual names, whether or not they are wanted.
+    added: Sequence[tuple[Any, Any]]  # What the user added, each as it was given and as it runs.
 
-    They follow from the whole study, so that choosing contrasts cannot change them.
-    """
-    given = study.settings
-    values = given.model_dump()
+    def wanted(self, kind: Any) -> list[Any]:
+        """The conditions or the analyses. A variant follows the condition that it is like."""
+        pieces = [piece for piece in self.built_in.values() if piece.is_wanted(self.run)]
+        others = [piece for _, piece in self.added if piece is not self.built_in.get(piece.name)]
+        order = {name: place for place, name in enumerate(self.built_in)}
+        places = [order[piece.name] for piece in pieces]
+        places += [order.get(getattr(piece, "variant_of", ""), len(order)) for piece in others]
+        ranked = sorted(zip(places, pieces + others, strict=True), key=lambda pair: pair[0])
+        return [piece for _, piece in ranked if isinstance(piece, kind)]
 
-    def default(**choices: Any) -> None:
-        values.update({key: value for key, value in choices.items() if values[key] is None})
 
-    def hidden(items: Iterable[Item]) -> bool:
-        return all(map(Rules(**{k: values[k] for k in Rules.__annotations__}).hides_words, items))
+def resolve(
+    study: Study, causal: bool, label: str, extras: Extras, analysed: bool = True
+) -> Resolution:
+    """The choices follow from the whole study, so that choosing contrasts cannot change them."""
+    in_file = [built_in_condition(*entry) for entry in study.settings.conditions.items()]
+    _require_names([*in_file, *extras.conditions], conditions.BUILT_IN, "condition")
+    _require_names(extras.analyses, analyses.BUILT_IN, "analysis")
+    added: list[Piece] = [*in_file, *extras.conditions, *extras.analyses]
+    built_in = {kind.name: kind() for kind in _KINDS}
+    for piece in filter(_is_the_usual_one, added):  # Its arguments are the study's settings.
+        built_in[piece.name], typed = piece, piece.flat_settings()
+        settings = study.settings.model_copy(update=typed)
+        study = replace(study, settings=settings, overridden=study.overridden | set(typed))
+    run = Run(study, causal, Resolved.model_construct(**dict(study.settings)))
+    run = run.with_defaults(
+        label=label, score="sentence" if causal else "slot", detokenize=causal, loss="slot"
+    )
+    for name in (MAIN, START):
+        run = run.with_settings(**built_in[name].in_run(run).flat_settings())
+    start = built_in[START].in_run(run)
+    run = _switched_on(run, [start, *(piece.in_run(run) for piece in added)], built_in)
+    run = _with_run_defaults(run, can_retrain=analysed and not start.uses_conditions)
+    for name, piece in built_in.items():
+        built_in[name] = piece.in_run(run)
+        run = run.with_settings(**built_in[name].flat_settings())
+    ready = [
+        built_in[p.name] if _is_the_usual_one(p) else _as_variant(p.in_run(run)) for p in added
+    ]
+    return Resolution(run, built_in, list(zip(added, ready, strict=True)))
 
-    default(label=label, score="sentence" if causal else "slot", detokenize=causal)
-    default(loss="sentence" if causal and values["score"] == "sentence" else "slot")
-    default(init="file" if given.init_file else "words" if given.init_words else "mean")
-    only_probes = given.probe and values["init"] == "mean"
-    default(init_noise=_PROBE_NOISE if only_probes else _NOISE[values["init"]])
 
-    # Rates that are spelled out belong to a protocol, which runs as it is given.
-    spelled_out = given.rates is not None or given.loss == "authors"
-    default(guard=not spelled_out)
-    default(rate_unit="absolute" if spelled_out or given.optimizer == "sgd" else "spread")
-    dev = [item for item in study.items if item.split == "dev"]
-    selects = bool(dev) and given.selection == "dev"
-    cheap = hidden(item for item in study.items if item.split != "spare")
-    # Where the words stay hidden, every rate takes them the same way, to the same stop.
-    relative = _RATES if selects and not cheap and not given.learners else _RATES[:1]
-    default(rates=relative if values["rate_unit"] == "spread" else _AUTHORS_RATES)
+def _is_the_usual_one(piece: Piece) -> bool:
+    return type(piece) in _KINDS and piece.name == type(piece).name
 
-    if not hidden(dev):
-        default(dev_every=math.ceil(given.steps / 2), dev_items=20)
-    default(dev_every=1)
 
-    slot, single = cheap and given.path == "auto" and study.has_exposures, not given.learners
-    extras = study.has_exposures and not given.paper_only
-    default(trajectories=single, controls=extras and single and cheap)
-    default(analogy=values["init"] == "analogy" or (extras and (single or not causal)))
-    default(robustness=True, null_draws=_NULL_DRAWS if slot and single else 1)
-    values["robustness"] &= extras and single
-    values["controls"] &= extras
+def _require_names(pieces: Sequence[Piece], kinds: Sequence[type[Piece]], what: str) -> None:
+    built_in, taken = [kind.name for kind in kinds], ["chance", FREQUENCY]
+    for piece in pieces:
+        name = str(piece.name)
+        is_taken = name.casefold() in taken or (
+            name.casefold() in built_in and not _is_the_usual_one(piece)
+        )
+        if is_taken or files.slug(name) != str(piece.name).replace(" ", "-") or name != piece.name:
+            raise InputError(
+                f"the {what} '{name}' needs a name of its own, of letters, digits and hyphens. "
+                "Set its `name`."
+            )
+        taken.append(name.casefold())
 
-    seeds = (_LEARNER_SEEDS if given.learners else SEEDS)["slot" if cheap else "full"]
-    has_pool = any(item.split in ("dev", "spare") for item in study.items)
-    if analysed and values["robustness"] and has_pool and not cheap and given.init != "analogy":
+
+def _switched_on(run: Run, asked: Sequence[Piece], built_in: Mapping[str, Piece]) -> Run:
+    """To ask for a built-in piece, or for one that uses it, turns on its switches, unless the
+    study has turned them off."""
+    needed = [piece for piece in asked if piece.is_built_in]
+    needed += [
+        built_in[name] for piece in asked for name in piece.uses_conditions if name in built_in
+    ]
+    switches = {switch for piece in needed for switch in piece.switched_on_by}
+    return run.with_settings(**dict.fromkeys(switches - run.study.settings.model_fields_set, True))
+
+
+def _with_run_defaults(run: Run, can_retrain: bool) -> Run:
+    given, is_cheap = run.study.settings, run.hides_words("train", "dev", "test")
+    goes_further, is_single = run.has("train") and not given.paper_only, not given.learners
+    run = run.with_defaults(
+        controls=is_single and is_cheap,
+        robustness=True,
+        null_draws=_NULL_DRAWS if is_single and run.path == "slot" else 1,
+        dev_items=None if run.hides_words("dev") else _DEV_ITEMS,
+    )
+    robustness = run.settings.robustness and goes_further and is_single
+    run = run.with_settings(controls=run.settings.controls and goes_further, robustness=robustness)
+    seeds = (SEEDS if is_single else _LEARNER_SEEDS)["slot" if is_cheap else "full"]
+    if can_retrain and robustness and run.has("dev", "spare") and not is_cheap:
         seeds = _SEEDS_WITH_POOL
-    path = "slot" if slot else "full"
-    default(seeds=seeds if study.has_exposures else 1, exposure_sets=_EXPOSURE_SETS[path])
-    default(exposure_seeds=_EXPOSURE_SEEDS[path], exposure_counts=EXPOSURE_COUNTS if slot else ())
-    drawn_alike = values["init"] in ("mean", "gaussian") and values["init_noise"] > 0
-    return Resolved(**values, counterbalanced=drawn_alike and given.null_draws != 1), path
+    # To ask for one draw of each null is to ask for each start as it is.
+    return run.with_defaults(seeds=seeds if run.has("train") else 1).with_settings(
+        counterbalanced=given.null_draws != 1
+    )
+
+
+def _as_variant(piece: Piece) -> Piece:
+    """A built-in condition under another name is also compared with the one that it is like."""
+    makers = (kind for kind in conditions.BUILT_IN[::-1] if isinstance(piece, kind))
+    kind = next(
+        (kind for kind in makers if getattr(type(piece), "words", None) is kind.words), None
+    )
+    if kind is None or not isinstance(piece, Condition):
+        return piece
+    variant, baselines = copy.copy(piece), tuple(dict.fromkeys([*piece.baselines, kind.name]))
+    vars(variant).update(variant_of=kind.name, baselines=baselines)
+    if piece.question == kind.question != "":  # Its own name must stand in the question.
+        vars(variant)["question"] = None
+    return variant

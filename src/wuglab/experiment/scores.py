@@ -4,19 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from wuglab.conditions.base import Condition
-from wuglab.experiment.cell import Cell
+from wuglab.contract.cell import Cell
+from wuglab.contract.condition import Condition
+from wuglab.contract.sample import FREQUENCY, OVER_DRAWS, stored_as
 from wuglab.experiment.cohort import Cohort
 from wuglab.scoring.baselines import MEASURES, Scores
 from wuglab.scoring.outcomes import Outcome, nothing
 from wuglab.words import Words
 
-OVER_DRAWS, FREQUENCY = "over draws", "frequency"
 Arrays = Iterator[tuple[str, np.ndarray]]
-
-
-def stored_as(condition: str, measure: str, kind: str = "", budget: float = 1.0) -> str:
-    return f"{condition}/{measure}/{kind}/{budget:g}"
 
 
 def scores_of(cohort: Cohort) -> dict[str, np.ndarray]:
@@ -50,12 +46,8 @@ def _side_by_side(
 ) -> Arrays:
     """A cell that has no scores gets NaN."""
     for measure, first in next(iter(scores.values()), {}).items():
-        parts = [
-            scores[cell][measure]
-            if cell in scores
-            else nothing((len(first), len(cell.items("test"))))
-            for cell in cells
-        ]
+        widths = {cell: (len(first), len(cell.items("test"))) for cell in cells}
+        parts = [scores[c][measure] if c in scores else nothing(widths[c]) for c in cells]
         if not np.isnan(values := np.concatenate(parts, 1)).all():
             yield stored_as(name, measure, kind, budget), np.ascontiguousarray(values, np.float32)
 
@@ -69,9 +61,9 @@ def _over_draws(cohort: Cohort, condition: Condition) -> Arrays:
         draws = condition.draws(cell, count) if count > 1 else [cell.words(condition.name)]
         sums = dict.fromkeys(("correct", "margin"), np.zeros((1, 1), np.float32))
         for outcome in map(cell.test, draws) if count > 1 else [cell.outcome(condition.name)]:
-            scores = (
-                cell.baselines.counterbalanced(outcome) if condition.is_start else vars(outcome)
-            )
+            scores = vars(outcome)
+            if condition.is_start:
+                scores = cell.baselines(condition.name).counterbalanced(outcome)
             sums = {measure: total + scores[measure] for measure, total in sums.items()}
         means[cell] = {measure: total / len(draws) for measure, total in sums.items()}
     yield from _side_by_side(cohort.cells, means, condition.name, OVER_DRAWS)
@@ -81,13 +73,10 @@ def _over_draws(cohort: Cohort, condition: Condition) -> Arrays:
 def _as_frequent(
     cells: Sequence[Cell], condition: Condition, words: Mapping[Cell, Words], budget: float = 1.0
 ) -> Arrays:
-    if not any(cell.baselines.frequency_matters for cell in cells):
-        return
     start = condition.start_among(cells[0].conditions)
+    if not any(cell.baselines(start).frequency_matters for cell in cells):
+        return
     seeds = None if budget == 1 else 1
-    scores = {
-        cell: {name: own[:seeds] for name, own in cell.as_frequent(words[cell], start).items()}
-        for cell in cells
-        if cell in words
-    }
+    matched = {cell: cell.as_frequent(words[cell], start) for cell in cells if cell in words}
+    scores = {cell: {m: v[:seeds] for m, v in matched[cell].items()} for cell in matched}
     yield from _side_by_side(cells, scores, condition.name, FREQUENCY, budget)

@@ -73,17 +73,17 @@ class Comparison(ABC):
 
     @cached_property
     def _clusterings(self) -> list[_Clustering]:
-        found: list[_Clustering] = []
+        kept: list[_Clustering] = []
         for unit in self._units:
             counted = np.ones(how_many(unit.labels), bool)
-            for coarser in found:
+            for coarser in kept:
                 counted &= distinct_within(unit.labels, coarser.unit.labels) > 1
             if counted.any():
                 groups, pieces, leverage = self._fit(unit.labels)
                 if unit.required or leverage.max() < 1 - _TINY:
                     some = None if counted.all() else counted
-                    found.append(_Clustering(unit, groups, pieces, leverage, some))
-        return found
+                    kept.append(_Clustering(unit, groups, pieces, leverage, some))
+        return kept
 
     @cached_property
     def _crossings(self) -> list[list[list[Crossing]]]:
@@ -118,7 +118,7 @@ class Comparison(ABC):
 
     @cached_property
     def _floors(self) -> Floors:
-        others = {own.unit.name: own.unit for own in reversed(self._clusterings)}
+        others = {level.unit.name: level.unit for level in reversed(self._clusterings)}
         coarser = [unit for name, unit in others.items() if name not in (ITEMS, STARTS)]
         return Floors(self._as_levels(), self._blocks, self._items, coarser)
 

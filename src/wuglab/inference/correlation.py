@@ -53,7 +53,7 @@ def terms_of(
     repeat them. None if the correlation is undefined."""
     weights = 1 / np.bincount(points)[points]
     means = group_means(points, values.mean(0), weights)
-    x, y = (_standard_ranks(own, covariates) for own in (ratings, means.round(6)))
+    x, y = (_standard_ranks(side, covariates) for side in (ratings, means.round(6)))
     if x is None or y is None:
         return None
     # A score stands as far from its point's rank as a line through the ranks would put it. So

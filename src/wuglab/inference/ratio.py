@@ -22,8 +22,8 @@ def fieller(value: float, excess: Callable[[float], Estimate]) -> Ratio:
         return Ratio(value, math.nan, math.nan)
 
     def ruled_out(ratio: float) -> float:
-        found = excess(ratio)
-        return found.low if ratio < value else -found.high
+        estimate = excess(ratio)
+        return estimate.low if ratio < value else -estimate.high
 
     def limit(side: int) -> float:
         if ruled_out(near := value + side * 1e-6) > 0:

@@ -21,12 +21,12 @@ class Unit(NamedTuple):
 
 def numbered(*columns: Any) -> np.ndarray:
     """A number from 0 for each distinct combination of the columns' values."""
-    found = np.zeros(len(columns[0]), np.int64)
+    numbers = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         values = column if isinstance(column, np.ndarray | pd.Series) else pd.Series(column)
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
-        found = pd.factorize(found * len(distinct) + codes)[0] if found.any() else codes
-    return found
+        numbers = pd.factorize(numbers * len(distinct) + codes)[0] if numbers.any() else codes
+    return numbers
 
 
 def how_many(labels: np.ndarray) -> int:
@@ -36,9 +36,9 @@ def how_many(labels: np.ndarray) -> int:
 
 def one_for_each(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each group's value, where a group's scores all have the same."""
-    found = np.zeros(how_many(groups), values.dtype)
-    found[groups] = values
-    return found
+    by_group = np.zeros(how_many(groups), values.dtype)
+    by_group[groups] = values
+    return by_group
 
 
 def distinct_within(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:

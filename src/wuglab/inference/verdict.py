@@ -47,7 +47,7 @@ def settling(estimate: Estimate, smallest: float, family: int, either_way: bool)
     `family` is the number of tests that it is corrected for.
     """
     limiting = estimate.limiting
-    found = {"limited_by": limiting.unit, "n_units": limiting.number, "more_needed": math.nan}
+    columns = {"limited_by": limiting.unit, "n_units": limiting.number, "more_needed": math.nan}
     effect = abs(estimate.value) if either_way else estimate.value
     inward, outward = (BELOW, ABOVE) if effect == estimate.value else (ABOVE, BELOW)
     alpha = 1 - estimate.confidence
@@ -58,11 +58,11 @@ def settling(estimate: Estimate, smallest: float, family: int, either_way: bool)
         return shown or effect + larger.reach(outward, alpha) < smallest
 
     if is_settled([], 1):
-        return found | {"more_needed": 0.0}
+        return columns | {"more_needed": 0.0}
     others = [s.unit for s in estimate.sources if s.unit != limiting.unit]
     for units in ([limiting.unit], list(dict.fromkeys([limiting.unit, *others]))):
         if is_settled(units, _TIMES[-1]):
             times = next(times for times in _TIMES if is_settled(units, times))
             more = float(f"{math.ceil(limiting.number * (times - 1)):.2g}")
-            return found | {"limited_by": " & ".join(units), "more_needed": more}
-    return found
+            return columns | {"limited_by": " & ".join(units), "more_needed": more}
+    return columns

@@ -39,16 +39,16 @@ def _root() -> Path:
 
 def entries() -> list[tuple[Path, os.stat_result]]:
     """Every cached file, the most recently used first."""
-    found = []
+    listed = []
     for path in files.cache_folder().glob("slot-states-*/*/*.safetensors"):
         with suppress(OSError):  # Another job may have just evicted it.
-            found.append((path, path.stat()))
-    return sorted(found, key=lambda entry: -entry[1].st_mtime)
+            listed.append((path, path.stat()))
+    return sorted(listed, key=lambda entry: -entry[1].st_mtime)
 
 
 def describe() -> str:
-    found = entries()
-    used, models = sum(s.st_size for _, s in found) / 2**20, len({p.parent for p, _ in found})
+    stored = entries()
+    used, models = sum(s.st_size for _, s in stored) / 2**20, len({p.parent for p, _ in stored})
     return (
         f"{files.cache_folder()}: {used:.1f} MB of at most {limit_mb():g} MB, for {models} models"
     )
@@ -71,17 +71,17 @@ class StateCache:
         self._keys: dict[Path, set[bytes]] = {}  # Of the files seen so far.
 
     def read(self, wanted: Collection[bytes]) -> dict[bytes, np.ndarray]:
-        found: dict[bytes, np.ndarray] = {}
+        states: dict[bytes, np.ndarray] = {}
         for path in sorted(self._folder.glob("[!.]*.safetensors")):
             with suppress(OSError):
                 try:
                     if any(key in wanted for key in self._keys_in(path)):
-                        found |= {
-                            k: row for k, row in _rows(path) if k in wanted and k not in found
+                        states |= {
+                            k: row for k, row in _rows(path) if k in wanted and k not in states
                         }
                 except (safetensors.SafetensorError, ValueError, TypeError):
                     path.unlink()
-        return found
+        return states
 
     def _keys_in(self, path: Path) -> set[bytes]:
         if path not in self._keys:

@@ -65,8 +65,8 @@ class Encoder:
     def _start_token(self, tokenizer: Any) -> int:
         """The token that the tokenizer itself puts first, or else the one that starts a text."""
         framed = self.backend.encode(_STAND_INS[0])
-        own = framed.ids[0] if framed.word_ids[0] is None else None
-        candidates = (own, tokenizer.bos_token_id, tokenizer.eos_token_id)
+        first = framed.ids[0] if framed.word_ids[0] is None else None
+        candidates = (first, tokenizer.bos_token_id, tokenizer.eos_token_id)
         return next((token for token in candidates if token is not None), -1)
 
     @cached_property
@@ -83,9 +83,9 @@ class Encoder:
             unspaced = any(_is_wide(c) for p in pieces for c in p[:1] + p[-1:])
             stand_ins = _STAND_INS[::-1] if unspaced else _STAND_INS
             tries = (self._with_stand_in(pieces, stand_in) for stand_in in stand_ins)
-            found = next((pairs for pairs in tries if pairs is not None), None)
+            aligned = next((pairs for pairs in tries if pairs is not None), None)
             pairs: list[Pair] = [(self.start, None)] if self.causal else []
-            for token, word in self._piece_by_piece(pieces) if found is None else found:
+            for token, word in self._piece_by_piece(pieces) if aligned is None else aligned:
                 pairs += [(t, word) for t in ([token] if word is None else self._as_text(token))]
             ids, words = zip(*pairs, strict=True)
             self._encoded[pieces] = Encoded(ids, words)
@@ -94,9 +94,11 @@ class Encoder:
     def _with_stand_in(self, pieces: tuple[str, ...], stand_in: str) -> list[Pair] | None:
         """None if the stand-in merges with a neighbouring letter into one token."""
         spans = list(_spans(pieces, stand_in))
-        found = self.backend.encode(stand_in.join(pieces), add_special_tokens=not self.causal)
+        encoding = self.backend.encode(stand_in.join(pieces), add_special_tokens=not self.causal)
         pairs: list[Pair] = []
-        for token, word, offsets in zip(found.ids, found.word_ids, found.offsets, strict=True):
+        for token, word, offsets in zip(
+            encoding.ids, encoding.word_ids, encoding.offsets, strict=True
+        ):
             near = spans if word is not None else []
             slot = next((n for n, span in enumerate(near) if span.holds(*offsets)), None)
             if slot is None:
@@ -113,9 +115,9 @@ class Encoder:
         inside = [n for n, word in enumerate(frame.word_ids) if word is not None]
         pairs: list[Pair] = [(i, None) for i in frame.ids[: inside[0]]]
         for slot, piece in enumerate(pieces):
-            found = self.backend.encode(piece.rstrip(" "), add_special_tokens=False)
+            encoding = self.backend.encode(piece.rstrip(" "), add_special_tokens=False)
             offset = len(pairs)
-            pairs += [(i, offset + w) for i, w in zip(found.ids, found.word_ids, strict=True)]
+            pairs += [(i, offset + w) for i, w in zip(encoding.ids, encoding.word_ids, strict=True)]
             pairs += [(~slot, ~slot)] if slot < len(pieces) - 1 else []
         return pairs + [(i, None) for i in frame.ids[inside[-1] + 1 :]]
 
@@ -134,16 +136,16 @@ class Encoder:
         texts = [w if _is_wide(w[0]) else f"{_STAND_INS[0]} {w}" for w in words]
         encodings = self.backend.encode_batch_fast(texts, add_special_tokens=False)
         return [
-            [i for i in found.ids if self.backend.id_to_token(i) != "▁"]
+            [i for i in encoding.ids if self.backend.id_to_token(i) != "▁"]
             if _is_wide(word[0])
-            else found.ids[len(lead) :]
-            for word, found in zip(words, encodings, strict=True)
+            else encoding.ids[len(lead) :]
+            for word, encoding in zip(words, encodings, strict=True)
         ]
 
     def single(self, words: Sequence[str]) -> list[int | None]:
         """Each word's token in mid-sentence, or None if it is unknown or several tokens."""
-        ordinary, found = set(self.ordinary), self.in_mid_sentence(words)
-        return [ids[0] if len(ids) == 1 and ids[0] in ordinary else None for ids in found]
+        ordinary, encodings = set(self.ordinary), self.in_mid_sentence(words)
+        return [ids[0] if len(ids) == 1 and ids[0] in ordinary else None for ids in encodings]
 
     @cached_property
     def whole_words(self) -> dict[int, str]:
@@ -152,12 +154,12 @@ class Encoder:
         lead = self.backend.encode(_STAND_INS[0], add_special_tokens=False).ids
         before = len(self.backend.decode(lead))
         texts = self.backend.decode_batch([[*lead, token] for token in self.ordinary])
-        found = {}
+        spellings = {}
         for token, text in zip(self.ordinary, texts, strict=True):
             word = text[before:].removeprefix(" ")
             if _is_letters(word) and (text[before] == " " or _is_wide(word[0])):
-                found[token] = word
-        return found
+                spellings[token] = word
+        return spellings
 
     def spelling(self, token: int) -> str:
         return self.backend.decode([token], skip_special_tokens=False).strip()

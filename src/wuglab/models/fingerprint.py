@@ -52,13 +52,13 @@ def hooks_of(module: nn.Module) -> Iterator[Any]:
 
 def attributes_of(module: nn.Module) -> dict[str, Any]:
     """Without the mixed precision that `accelerate`, and so the `Trainer`, wraps a model in."""
-    found = dict(vars(module))
-    wrapper = _function_of(found.get("forward")) if "_original_forward" in found else None
+    state = dict(vars(module))
+    wrapper = _function_of(state.get("forward")) if "_original_forward" in state else None
     if wrapper and _home(wrapper).startswith("accelerate."):
-        found["forward"] = found.pop("_original_forward")
-        if found["forward"] == types.MethodType(type(module).forward, module):
-            del found["forward"]
-    return found
+        state["forward"] = state.pop("_original_forward")
+        if state["forward"] == types.MethodType(type(module).forward, module):
+            del state["forward"]
+    return state
 
 
 def fingerprint(model: nn.Module, with_weights: bool) -> Fingerprint:
@@ -69,17 +69,17 @@ def fingerprint(model: nn.Module, with_weights: bool) -> Fingerprint:
         for name, module in modules.items()
     ]
     everywhere = (getattr(nn.modules.module, f"_global{name}").values() for name in _HOOKS)
-    hooks = [hook for own in (*everywhere, *map(hooks_of, modules.values())) for hook in own]
+    hooks = [hook for entry in (*everywhere, *map(hooks_of, modules.values())) for hook in entry]
     callables = [*_callables(modules.values()), *settings.attention.items()]
     code = set(filter(None, (_function_of(value) for _, value in callables)))
-    remote = {Path(own.__code__.co_filename).parent for own in code if _is_remote(own)}
+    remote = {Path(entry.__code__.co_filename).parent for entry in code if _is_remote(entry)}
     sources = sorted(files.file_hash(path) for folder in remote for path in folder.glob("*.py"))
-    patches = {own for own in code if not _is_known(own)}
+    patches = {entry for entry in code if not _is_known(entry)}
     # Another library may have put its own functions in the place of the stock ones.
     borrowed = sorted({f"{_home(f)}.{f.__code__.co_qualname}" for f in code if _is_borrowed(f)})
     # One stock function in the place of another, such as `relu` under the name `gelu`.
     names = ((name, getattr(value, "__qualname__", name)) for name, value in callables)
-    renamed = {(name, own) for name, own in names if name != own and "__" not in name}
+    renamed = {(name, entry) for name, entry in names if name != entry and "__" not in name}
     weights = [(n, checksum(p)) for n, p in model.named_parameters()] if with_weights else []
     return Fingerprint(
         digest([build, sources, borrowed]),
@@ -142,14 +142,14 @@ class _Settings(PlainData):
         self.attention: dict[str, Any] = {}
 
     def of_module(self, module: nn.Module) -> list[Any]:
-        found: list[Any] = [[name for name, own in module._parameters.items() if own is not None]]
+        parts: list[Any] = [[name for name, own in module._parameters.items() if own is not None]]
         for name, value in (attributes_of(module) | module._buffers).items():
             if name not in _IDLE:
                 try:
-                    found.append((name, self.of(value)))
+                    parts.append((name, self.of(value)))
                 except Opaque:
                     self.opaque.append(id(value))
-        return found
+        return parts
 
     def parts(self, value: Any) -> Any:
         if id(value) in self._names:

@@ -18,17 +18,17 @@ _SAMPLE = 4096
 BOOKKEEPING = ("_name_or_path", "transformers_version", "dtype", "architectures")
 
 
-def _of_tensors(tensors: Iterable[Tensor]) -> list[str]:
+def of_tensors(tensors: Iterable[Tensor]) -> list[str]:
     """Other threads get bytes alone, since only one may touch MPS. A few tensors at a time are
     copied off the device."""
     count, waiting = min(8, torch.get_num_threads()), iter(tensors)
-    found: list[str] = []
+    digests: list[str] = []
     with ThreadPoolExecutor(count) as pool:
         while some := list(islice(waiting, count)):
-            data = [bytes_of(stored(own).detach().cpu().to(own.dtype)).numpy() for own in some]
-            hashed = pool.map(lambda own: hashlib.sha256(own).hexdigest(), data)
-            found += [f"{own.dtype} {text}" for own, text in zip(some, hashed, strict=True)]
-    return found
+            data = [bytes_of(stored(item).detach().cpu().to(item.dtype)).numpy() for item in some]
+            hashed = pool.map(lambda item: hashlib.sha256(item).hexdigest(), data)
+            digests += [f"{item.dtype} {text}" for item, text in zip(some, hashed, strict=True)]
+    return digests
 
 
 def tensor_hashes(model: Any, sample: bool = False) -> dict[str, str]:
@@ -36,19 +36,19 @@ def tensor_hashes(model: Any, sample: bool = False) -> dict[str, str]:
     named = dict(model.named_parameters())
     if sample:
         named = {
-            name: stored(own).reshape(-1)[:: own.numel() // _SAMPLE | 1].to(own.dtype)
-            for name, own in named.items()
+            name: stored(tensor).reshape(-1)[:: tensor.numel() // _SAMPLE | 1].to(tensor.dtype)
+            for name, tensor in named.items()
         }
-    return dict(zip(named, _of_tensors(named.values()), strict=True))
+    return dict(zip(named, of_tensors(named.values()), strict=True))
 
 
 def nameless(hashes: dict[str, str]) -> str:
     """One hash of the tensors and their layers' numbers. Names, their order, buffers and the
     config are left out, since they change from one version of `transformers` to the next."""
-    return digest(sorted((re.findall(r"\.(\d+)\.", name), own) for name, own in hashes.items()))
+    return digest(sorted((re.findall(r"\.(\d+)\.", name), value) for name, value in hashes.items()))
 
 
-def _config_entries(model: Any) -> list[str]:
+def config_entries(model: Any) -> list[str]:
     entries = model.config.to_dict().items()
     return sorted(str(entry) for entry in entries if entry[0] not in BOOKKEEPING)
 
@@ -57,11 +57,4 @@ def config_hash(model: Any) -> str:
     """Of the config, and of the buffers that are saved with the weights."""
     saved = model.state_dict()
     buffers = [buffer for name, buffer in model.named_buffers() if name in saved]
-    return digest([_config_entries(model), _of_tensors(buffers)])
-
-
-def format_1_hash(model: Any) -> str:
-    """The `weights_hash` that results in format 1 hold."""
-    tensors = dict([*model.named_parameters(), *model.named_buffers()])
-    saved = [tensors[name] for name in model.state_dict() if name in tensors]
-    return digest([_config_entries(model), _of_tensors(saved)])
+    return digest([config_entries(model), of_tensors(buffers)])

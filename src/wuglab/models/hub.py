@@ -50,20 +50,20 @@ def _named_in_config(folder: Path) -> list[str]:
 def weight_files(folder: Path) -> list[Path]:
     """Those that `transformers` would read."""
     for entry in (*_named_in_config(folder), *_SAFETENSORS, *_PICKLES):
-        found = [folder / name for name in _listed(folder, entry)]
-        if found and all(path.is_file() for path in found):
-            return found
+        paths = [folder / name for name in _listed(folder, entry)]
+        if paths and all(path.is_file() for path in paths):
+            return paths
     return []
 
 
 def weight_hashes(folder: Path) -> dict[str, str]:
     """The hub's cache links to a blob that is named after the file's SHA-256, so that seldom needs
     computing. With Xet the blob is a link too, and the name at its end is another hash."""
-    found = {}
+    hashes = {}
     for path in weight_files(folder):
         blob = path.readlink().name if path.is_symlink() else ""
-        found[path.name] = blob if len(blob) == 64 else files.file_hash(path)
-    return found
+        hashes[path.name] = blob if len(blob) == 64 else files.file_hash(path)
+    return hashes
 
 
 def fetch(spec: ModelSpec) -> None:
@@ -90,7 +90,7 @@ def fetch(spec: ModelSpec) -> None:
 def weight_bytes(spec: ModelSpec) -> int | None:
     """The size of the weights in the dtype asked for, if the files are on this machine."""
     folder = spec.folder or snapshot(spec)
-    if folder is None or not (found := weight_files(folder)):
+    if folder is None or not (paths := weight_files(folder)):
         return None
     try:
         config = json.loads((folder / "config.json").read_bytes())
@@ -98,4 +98,4 @@ def weight_bytes(spec: ModelSpec) -> int | None:
         return None
     stored = config.get("dtype") or config.get("torch_dtype") or "float32"
     bytes_stored, bytes_wanted = (4 if name == "float32" else 2 for name in (stored, spec.dtype))
-    return sum(path.stat().st_size for path in found) * bytes_wanted // bytes_stored
+    return sum(path.stat().st_size for path in paths) * bytes_wanted // bytes_stored

@@ -55,7 +55,7 @@ class Network:
         # The key-value cache's argument has had two names in the supported `transformers`.
         self._past_name = "cache" if "cache" in takes else "past_key_values"
         self.takes_past = stock and self._past_name in takes and "position_ids" in takes
-        takes_any = any(own.kind is own.VAR_KEYWORD for own in takes.values())
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in takes.values())
         self._keeps_cache = self.causal and ("use_cache" in takes or takes_any)
         self.filler = self.probe[1]  # Any ordinary token: it holds a novel word's place.
         ids = torch.tensor([self.probe], device=self.device)
@@ -126,7 +126,7 @@ class Network:
         `novel` has an input vector for each negative id, in reading order. With `past`, `mask`
         also covers the tokens before `ids`. `past` then takes in `ids`, for others to continue.
         """
-        found: list[Tensor] = []
+        layers: list[Tensor] = []
         gathered = False
 
         def gather(module: nn.Module, inputs: Any, output: Any) -> None:
@@ -136,7 +136,7 @@ class Network:
                 output["last_hidden_state"] = output["last_hidden_state"][at][None]
 
         def stop(module: nn.Module, inputs: Any) -> None:
-            found.append(inputs[0])
+            layers.append(inputs[0])
             raise _HeadReached
 
         options: dict[str, Any] = {"use_cache": past is not None} if self._keeps_cache else {}
@@ -154,8 +154,8 @@ class Network:
         if past is not None:
             past[:] = [(layer.keys, layer.values) for layer in cache.layers]  # type: ignore
         if not self.stock and not self.model.training:  # Dropout differs from pass to pass.
-            self._require_same_alone(ids, mask, novel, found[0])
-        return (found[0][0] if gathered else found[0][at]).float()
+            self._require_same_alone(ids, mask, novel, layers[0])
+        return (layers[0][0] if gathered else layers[0][at]).float()
 
     @torch.no_grad()
     def _require_same_alone(
@@ -168,9 +168,9 @@ class Network:
         padding = (0, int(length == ids.shape[1] < self.max_tokens))
         alone = nn.functional.pad(ids[row : row + 1, :length], padding, value=self.filler)
         seen = nn.functional.pad(mask[row : row + 1, :length], padding)
-        own = None if novel is None else novel[torch.where(ids < 0)[0] == row]
+        inputs = None if novel is None else novel[torch.where(ids < 0)[0] == row]
         with self._one_pass:
-            logits = self._call(alone, own, attention_mask=seen)["logits"][0, :length]
+            logits = self._call(alone, inputs, attention_mask=seen)["logits"][0, :length]
         ours = self.head.real_logits(states[row, :length].float()).log_softmax(-1)
         if not (ours - logits.float().log_softmax(-1)).abs().mean(-1).max() <= self.tolerance:
             raise InputError(

@@ -104,17 +104,17 @@ class _Widened(Matrix):
     _scratch = threading.local()
 
     def times(self, rows: Tensor, bias: Tensor | None = None) -> Tensor:
-        found, wide = rows.new_empty(*rows.shape[:-1], len(self.weight)), rows.float()
+        product, wide = rows.new_empty(*rows.shape[:-1], len(self.weight)), rows.float()
         for outputs, tile in self._tiles():
             added = None if bias is None else bias[outputs].float()
-            found[..., outputs] = nn.functional.linear(wide, tile, added)
-        return found
+            product[..., outputs] = nn.functional.linear(wide, tile, added)
+        return product
 
     def back(self, rows: Tensor) -> Tensor:
-        found = rows.new_zeros(*rows.shape[:-1], self.weight.shape[1], dtype=torch.float32)
+        total = rows.new_zeros(*rows.shape[:-1], self.weight.shape[1], dtype=torch.float32)
         for outputs, tile in self._tiles():
-            found += rows[..., outputs].float() @ tile
-        return found.to(rows.dtype)
+            total += rows[..., outputs].float() @ tile
+        return total.to(rows.dtype)
 
     def _tiles(self) -> Iterator[tuple[slice, Tensor]]:
         """Some outputs and their weights, which last only until the next tile."""
@@ -199,11 +199,11 @@ class Layers:
         wanted = self._read if layer in self._last else self._filled
         if wanted is None or layer not in self._by_token or rows.shape[:-1] != self._shape:
             # Reshaped outside the product, or autograd would refuse a change to it in place.
-            found = _FrozenProduct.apply(rows.reshape(-1, rows.shape[-1]), matrix, layer.bias)
-            return found.reshape(*rows.shape[:-1], found.shape[1])
-        found = _FrozenProduct.apply(rows.flatten(0, 1)[wanted], matrix, layer.bias)
-        spread = found.new_zeros(math.prod(self._shape), found.shape[1])
-        return spread.index_copy_(0, wanted, found).unflatten(0, self._shape)
+            product = _FrozenProduct.apply(rows.reshape(-1, rows.shape[-1]), matrix, layer.bias)
+            return product.reshape(*rows.shape[:-1], product.shape[1])
+        product = _FrozenProduct.apply(rows.flatten(0, 1)[wanted], matrix, layer.bias)
+        spread = product.new_zeros(math.prod(self._shape), product.shape[1])
+        return spread.index_copy_(0, wanted, product).unflatten(0, self._shape)
 
 
 def _matrix(layer: Any, packed: bool) -> Matrix:

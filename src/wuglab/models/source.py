@@ -72,7 +72,7 @@ def _tokenizer_state(tokenizer: Any) -> list[object]:
     steps = (backend.normalizer, backend.pre_tokenizer, backend.post_processor)
     return [
         [repr(step) for step in (*steps, backend.model)],
-        {token: repr(own) for token, own in backend.get_added_tokens_decoder().items()},
+        {token: repr(added) for token, added in backend.get_added_tokens_decoder().items()},
         tokenizer.special_tokens_map,
         tokenizer.model_max_length,
     ]

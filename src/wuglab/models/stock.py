@@ -26,7 +26,7 @@ def load_stock(spec: ModelSpec, device: torch.device) -> Any:
     """The model with its pretrained head, read straight to the device in the dtype asked for."""
     config = load_config(spec)
     with quiet(), explained(spec), _loading_to(device):
-        model, found = _auto_class(config).from_pretrained(
+        model, loading = _auto_class(config).from_pretrained(
             spec.source,
             dtype=getattr(torch, spec.dtype),
             device_map=None if device.type == "cpu" else {"": device},
@@ -35,7 +35,7 @@ def load_stock(spec: ModelSpec, device: torch.device) -> Any:
             **_dequantising(config),
             **_options(spec),
         )
-    if missing := sorted(found["missing_keys"]):
+    if missing := sorted(loading["missing_keys"]):
         reason = "it has no pretrained language-model head, or lacks weights"
         raise refusal(spec.name, f"{reason} ({first_few(missing, 2)})")
     return model

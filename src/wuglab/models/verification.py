@@ -66,7 +66,7 @@ def require_true_copy(model: Any, probe: tuple[int, ...]) -> None:
     try:
         for module in before:
             module.training = False
-        original, copied = (_logits(own(input_ids=ids)) for own in (model, view))
+        original, copied = (_logits(version(input_ids=ids)) for version in (model, view))
     finally:  # Also takes away whatever a hook has recorded on its module.
         for module, attributes in before.items():
             module.__dict__ = attributes
@@ -93,8 +93,8 @@ def _log_probabilities(network: Network) -> tuple[Tensor, Tensor]:
     rows, columns = torch.where(mask[:2].bool())
     novel = network.embedding.weight[[probe[2]]].float()
     states = network.states(ids, mask, (rows, columns), novel)
-    found = network.head.real_logits(states) - network.head.logsumexp(states)[:, None]
-    return found[: len(probe)], found[len(probe) :]
+    logprobs = network.head.real_logits(states) - network.head.logsumexp(states)[:, None]
+    return logprobs[: len(probe)], logprobs[len(probe) :]
 
 
 def _check_scores(network: Network, expected: Tensor) -> None:

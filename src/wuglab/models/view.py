@@ -77,8 +77,10 @@ def word_tables(model: Any, tokens: int) -> tuple[nn.Embedding, nn.Linear]:
     output = model.get_output_embeddings()
     if isinstance(embedding, nn.Embedding) and not isinstance(output, nn.Module):
         layers = [module for module in model.modules() if isinstance(module, nn.Linear)]
-        fitting = (own for own in layers[::-1] if len(own.weight) == len(embedding.weight))
-        output = next((own for own in fitting if output is None or own.weight is output), None)
+        fitting = (layer for layer in layers[::-1] if len(layer.weight) == len(embedding.weight))
+        output = next(
+            (layer for layer in fitting if output is None or layer.weight is output), None
+        )
     if not isinstance(output, nn.Linear) or not isinstance(embedding, nn.Embedding):
         raise InputError("it has no language-model head of the usual form")
     if output.out_features < tokens <= embedding.num_embeddings:

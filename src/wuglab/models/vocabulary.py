@@ -1,10 +1,12 @@
 """The real words' vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 import numpy as np
 import torch
 
+from wuglab.errors import InputError
 from wuglab.models.network import Network
 
 _ROWS_AT_ONCE = 512  # Few enough to stay in the processor's cache.
@@ -13,7 +15,10 @@ _ROWS_AT_ONCE = 512  # Few enough to stay in the processor's cache.
 class Vocabulary:
     """A word has one vector on each *side*: `tied`, or else `input` and `output`.
 
-    The statistics leave out padding rows and special and unused tokens.
+    Attributes:
+        sides: Their names.
+        mean: [sides, dim], without padding rows and special and unused tokens.
+        spread: [sides, dim], the standard deviation of the same.
     """
 
     def __init__(self, network: Network) -> None:
@@ -28,14 +33,31 @@ class Vocabulary:
             sums += [rows.sum(0), np.einsum("nsd,nsd->sd", rows, rows)]
         self.mean = sums[0] / len(ordinary)
         self.spread = np.sqrt(np.maximum(sums[1] / len(ordinary) - self.mean**2, 0))
+        self.mean.flags.writeable = self.spread.flags.writeable = False
 
     def vectors(self, tokens: Sequence[int]) -> np.ndarray:
-        """[tokens, sides, dim]"""
+        """[tokens, sides, dim], from the numbers of some `tokens`."""
         rows = [table[list(tokens)].float().cpu() for table in self.tables]
         return torch.stack(rows, 1).numpy()
 
+    @property
+    def whole_words(self) -> Mapping[int, str]:
+        """The tokens that are words by themselves, with their spellings."""
+        return MappingProxyType(self._encoder.whole_words)
+
+    def known(self, words: Sequence[str]) -> np.ndarray:
+        """[words, sides, dim], of known `words` that are each one token in mid-sentence."""
+        words = [words] if isinstance(words, str) else list(words)
+        tokens = self._encoder.single(words)
+        if None in tokens:
+            raise InputError(
+                f"'{words[tokens.index(None)]}' is not one token in this model. Choose another "
+                "word."
+            )
+        return self.vectors([token for token in tokens if token is not None])
+
     def word_vectors(self, words: Sequence[str]) -> np.ndarray:
-        """[words, sides, dim]. A word of several tokens is their mean."""
+        """[words, sides, dim]. Any of the `words` that has several tokens is their mean."""
         return np.array([self.vectors(ids).mean(0) for ids in self._encoder.in_mid_sentence(words)])
 
     def cosines(self, novel: np.ndarray, known: np.ndarray, side: int) -> np.ndarray:

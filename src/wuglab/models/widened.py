@@ -31,9 +31,11 @@ class Widened(Tensor):
     def __torch_dispatch__(cls, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         kwargs = kwargs or {}
         if isinstance(args[0], cls) and (op.is_view or op in _LOOKUPS):
-            found = op(args[0].narrow_values, *args[1:], **kwargs)
-            return tree_map_only(Tensor, cls, found) if op.is_view else found.float()
-        args, kwargs = tree_map_only(cls, lambda own: own.narrow_values.float(), (args, kwargs))
+            result = op(args[0].narrow_values, *args[1:], **kwargs)
+            return tree_map_only(Tensor, cls, result) if op.is_view else result.float()
+        args, kwargs = tree_map_only(
+            cls, lambda tensor: tensor.narrow_values.float(), (args, kwargs)
+        )
         return op(*args, **kwargs)
 
 

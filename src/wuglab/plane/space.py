@@ -46,10 +46,10 @@ class Space:
             normal = rngs[place].standard_normal(len(self.labels))
             labels = rngs[place].permutation(self.labels) if shuffled else self.labels
             for category in range(len(self.centroids)):
-                own = labels == category
-                z = normal[own]
+                members = labels == category
+                z = normal[members]
                 weights = 1 / len(z) + (z - z.mean()) / np.sqrt(len(z) - 1)
-                drawn[number, place, category] = weights @ scores[own]
+                drawn[number, place, category] = weights @ scores[members]
         return self.mean + (drawn.reshape(-1, len(axes)) @ axes).reshape(*drawn.shape[:3], -1)
 
 

@@ -1,20 +1,22 @@
 """A report's sections: drawn afresh from the tables, or stored by a run with the user's code."""
 
-import base64
-import json
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
+from pydantic import ConfigDict, TypeAdapter
 
-from wuglab import analyses, files
+from wuglab import files
+from wuglab.analyses import BUILT_IN, table_prefix
+from wuglab.contract.analysis import Analysis
+from wuglab.contract.sections import Finding, Grid, Section
+from wuglab.contract.verdicts import claim_findings
 from wuglab.errors import InputError
 from wuglab.report import helpers
-from wuglab.report.sections import Finding, Grid, Section
 from wuglab.report.sweep import sweep_section
-from wuglab.results.stored import Results
+from wuglab.results.stored import StoredResults
 
 
 @dataclass(frozen=True)
@@ -35,66 +37,63 @@ class Drawn:
     findings: list[Finding]
     pictures: list[Picture]
     grids: list[Grid]
-    explorer: tuple[str, Any] | None = field(default=None)
+    explorer: tuple[str, Any] | None = None
+    __pydantic_config__ = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    def to_json(self) -> str:
-        def encoded(data: bytes) -> str:
-            return base64.b64encode(data).decode()
 
-        return json.dumps(asdict(self), default=encoded, ensure_ascii=False)
-
-    @staticmethod
-    def from_json(text: bytes) -> "Drawn":
-        stored = json.loads(text)
-        pictures = [
-            Picture(
-                **own | {"formats": {k: base64.b64decode(v) for k, v in own["formats"].items()}}
-            )
-            for own in stored["pictures"]
-        ]
-        findings, grids = (
-            [Finding(*f) for f in stored["findings"]],
-            [Grid(**g) for g in stored["grids"]],
-        )
-        return Drawn(**stored | {"findings": findings, "pictures": pictures, "grids": grids})
+AS_JSON = TypeAdapter(Drawn)
 
 
 def stored_name(analysis: str) -> str:
     return f"sections/{files.slug(analysis)}.json"
 
 
-def _built_in(results: Results) -> dict[str, Callable[[Results], Section | None]]:
+def _built_in(results: StoredResults) -> dict[str, Callable[[StoredResults], Section | None]]:
     """What makes each section, in the order of the report."""
     if results.is_sweep:
         return {"models": sweep_section}
-    return {kind.name: kind().section for kind in analyses.BUILT_IN}
+    return {
+        kind.name: kind().as_stored(results.manifest["settings"]).section_in for kind in BUILT_IN
+    }
 
 
-def built_in_sections(results: Results) -> dict[str, Section]:
-    found = {name: make(results) for name, make in _built_in(results).items()}
-    return {name: section for name, section in found.items() if section}
+def built_in_sections(results: StoredResults) -> dict[str, Section]:
+    sections = {name: make(results) for name, make in _built_in(results).items()}
+    return {name: section for name, section in sections.items() if section}
 
 
-def own_sections(results: Results) -> dict[str, Section]:
-    """Those of the user's analyses, while the results still hold them."""
-    ran = {own["name"] for own in results.manifest.get("analyses", ())}
-    own = (analysis for analysis in results.own_analyses if analysis.name in ran)
-    found = {analysis.name: analysis.section(results.reopened()) for analysis in own}
-    for name, section in found.items():
+def own_sections(results: StoredResults, analyses: Sequence[Analysis]) -> dict[str, Section]:
+    """Those of the analyses that the user added. Their claims are judged here, and come first."""
+    sections = {}
+    for analysis in analyses:
+        prefix = table_prefix(analysis)
+        section = analysis.section_in(results.reopened(prefix))
         if not isinstance(section, Section | None):
-            raise InputError(f"the analysis '{name}' must give a wuglab.Section, or None.")
-    return {name: section for name, section in found.items() if section}
+            raise InputError(f"the analysis '{analysis.name}' must give a wuglab.Section, or None.")
+        if results.has(analysis.claims_table):
+            section = section or Section(analysis.name)
+            judged = claim_findings(results, results.table(analysis.claims_table))
+            section = replace(section, findings=[*judged, *section.findings])
+        if section:
+            sections[analysis.name] = (
+                _set_apart(section, analysis.name, prefix) if prefix else section
+            )
+    return sections
 
 
-def live_sections(results: Results) -> dict[str, Section]:
-    return built_in_sections(results) | own_sections(results)
+def _set_apart(section: Section, name: str, prefix: str) -> Section:
+    """From the section of the built-in analysis that it is a second one of."""
+    findings = [(f"{question} ({name})", answer) for question, answer in section.findings]
+    plots = [replace(plot, name=prefix + plot.name) for plot in section.plots]
+    grids = [replace(grid, name=prefix + grid.name) for grid in grids_of(name, section)]
+    return Section(f"{section.title} ({name})", section.text, findings, plots, grids)
 
 
 def grids_of(name: str, section: Section) -> list[Grid]:
-    numbered = [name + f"-{n}" * (n > 1) for n in range(1, len(section.tables) + 1)]
+    numbered = [name + (f"-{n}" if n > 1 else "") for n in range(1, len(section.tables) + 1)]
     grids = (
-        Grid.of(own, "", table) if isinstance(table, pd.DataFrame) else table
-        for own, table in zip(numbered, section.tables, strict=True)
+        Grid.of(label, "", table) if isinstance(table, pd.DataFrame) else table
+        for label, table in zip(numbered, section.tables, strict=True)
     )
     return [grid for grid in grids if grid.rows]
 
@@ -102,11 +101,8 @@ def grids_of(name: str, section: Section) -> list[Grid]:
 def drawn(name: str, section: Section) -> Drawn:
     from wuglab.report import figures
 
-    pictures = [
-        Picture(plot.name, figures.caption_of(plot), figures.render(plot), plot.folded)
-        for plot in section.plots
-        if len(plot.rows)
-    ]
+    plots = (plot for plot in section.plots if len(plot.rows))
+    pictures = [Picture(p.name, figures.caption_of(p), figures.render(p), p.folded) for p in plots]
     findings = [Finding(*map(str, finding)) for finding in section.findings]
     explorer = section.explorer and (section.explorer[0], section.explorer[1]())
     return Drawn(
@@ -114,16 +110,16 @@ def drawn(name: str, section: Section) -> Drawn:
     )
 
 
-def _built_in_drawn(results: Results, name: str) -> Drawn | None:
+def _built_in_drawn(results: StoredResults, name: str) -> Drawn | None:
     section = _built_in(results)[name](results)
     return drawn(name, section) if section else None
 
 
-def all_drawn(results: Results) -> list[Drawn]:
+def all_drawn(results: StoredResults) -> list[Drawn]:
     """The user's sections come after the first, which is the main result."""
     # From the back, where the slow sections are, so that no helper is left with one at the end.
-    found = helpers.share(partial(_built_in_drawn, results), list(_built_in(results))[::-1])
-    built_in = [section for section in reversed(found) if section]
+    made = helpers.share(partial(_built_in_drawn, results), list(_built_in(results))[::-1])
+    built_in = [section for section in reversed(made) if section]
     stored = (name for name in results.manifest["files"] if name.startswith("sections/"))
-    own = [Drawn.from_json((results.path / name).read_bytes()) for name in stored]
-    return [*built_in[:1], *own, *built_in[1:]]
+    added = [AS_JSON.validate_json((results.path / name).read_bytes()) for name in stored]
+    return [*built_in[:1], *added, *built_in[1:]]

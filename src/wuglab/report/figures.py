@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -13,11 +14,11 @@ from matplotlib import font_manager, rcsetup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wuglab.report.colours import COLOURS
-from wuglab.report.drawing import label
-from wuglab.report.sections import Plot
+from wuglab.contract.drawing import COLOURS, label
+from wuglab.contract.sections import Plot
 
 WIDTH = 7.0  # Inches: the text width of a two-column paper.
+_STYLE = Path(__file__).parent / "templates" / "figures.mplstyle"
 MOST_PANELS = 12
 _FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei")
 
@@ -50,8 +51,8 @@ def lay_out(plot: Plot, shown: dict[str, pd.DataFrame], figure: Figure) -> Figur
     grid = list(figure.subplots(rows, columns, sharey=plot.shared_y, squeeze=False).ravel())
     for ax in grid[count:]:
         ax.remove()
-    for ax, (title, own) in zip(grid[:count], shown.items(), strict=False):
-        draw_panel(plot, ax, title, own)
+    for ax, (title, panel) in zip(grid[:count], shown.items(), strict=False):
+        draw_panel(plot, ax, title, panel)
     if count > 1:
         size = matplotlib.rcParams["axes.labelsize"]
         figure.supxlabel(grid[0].get_xlabel(), fontsize=size)
@@ -62,12 +63,8 @@ def lay_out(plot: Plot, shown: dict[str, pd.DataFrame], figure: Figure) -> Figur
             ax.yaxis.set_label_coords(0, 0.5)
     if handles := legend_entries(grid[:count]):
         across = max(1, int(figure.get_figwidth() * 13 // (max(map(len, handles)) + 6)))
-        figure.legend(
-            list(handles.values()),
-            list(handles),
-            loc="outside upper center",
-            ncols=min(across, len(handles)),
-        )
+        labels, ncols = list(handles), min(across, len(handles))
+        figure.legend(list(handles.values()), labels, loc="outside upper center", ncols=ncols)
     return figure
 
 
@@ -82,22 +79,10 @@ def legend_entries(axes: Sequence[Axes], most: int = 24) -> dict[str, Any]:
 def house_style() -> Iterator[None]:
     """For the figures in a results folder, which look the same whatever the caller has set."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
-    settings: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"} | {
-        "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
-        "font.family": [*(name for name in _FONTS if name in installed), "sans-serif"],
-        "font.size": 8,
-        "text.parse_math": False,
-        "axes.titlesize": 8.5,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.linewidth": 0.6,
-        "lines.linewidth": 1.2,
-        "lines.markersize": 3.5,
-        "legend.frameon": False,
-        "legend.handletextpad": 0.4,
-        "legend.columnspacing": 1.4,
-        "pdf.fonttype": 42,
-    }
+    settings: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
+    settings |= matplotlib.rc_params_from_file(_STYLE, use_default_template=False)
+    settings["axes.prop_cycle"] = rcsetup.cycler(color=COLOURS)
+    settings["font.family"] = [*(name for name in _FONTS if name in installed), "sans-serif"]
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
@@ -109,12 +94,12 @@ def render(plot: Plot) -> dict[str, bytes]:
         "png": {"dpi": 200, "pil_kwargs": {"compress_level": 3}},
         "pdf": {"metadata": {"CreationDate": None}},
     }
-    found = {}
+    images = {}
     with house_style():
         figure = lay_out(plot, panels(plot), Figure())
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
         figure.set_layout_engine(None)  # Laid out once, and not again for each format.
-        for suffix, own in options.items():
-            figure.savefig(out := io.BytesIO(), format=suffix, **own)
-            found[suffix] = out.getvalue()
-    return found
+        for suffix, saving in options.items():
+            figure.savefig(out := io.BytesIO(), format=suffix, **saving)
+            images[suffix] = out.getvalue()
+    return images

@@ -17,7 +17,6 @@ from typing import TypeVar
 import pandas as pd
 
 from wuglab.process import usable_cores
-from wuglab.report.sections import Plot
 
 _MOST = 4  # More would only wait for the slowest section.
 _pool: ContextVar[Executor | None] = ContextVar("pool", default=None)
@@ -88,6 +87,7 @@ def _follow_parent() -> None:
 
 def _warm_up() -> None:
     """The first figure loads the fonts, and the writer of each format."""
-    from wuglab.report import contents, figures  # noqa: F401
+    from wuglab import analyses  # noqa: F401
+    from wuglab.report import figures
 
-    figures.render(Plot("", "", lambda ax, rows: None, pd.DataFrame()))
+    figures.render(figures.Plot("", "", lambda ax, rows: None, pd.DataFrame()))

@@ -2,21 +2,12 @@
 
 import re
 
-from wuglab.report.sections import Grid
+from wuglab.contract.sections import Grid
 
-_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"\textpm{}",
-        "×": r"\texttimes{}",
-    }
-)
+_NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater"}
+_NAMED |= {"|": "bar", "±": "pm", "×": "times"}
+_ESCAPES = {ord(character): "\\" + character for character in "&%$#_{}"}
+_ESCAPES |= {ord(character): rf"\text{name}{{}}" for character, name in _NAMED.items()}
 
 
 # pdfLaTeX sets Western European letters with no more packages, and stops at most others.

@@ -1,18 +1,17 @@
 """The methods paragraph, from a run's actual settings, conditions and analyses."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from wuglab.contract import paper
+from wuglab.contract.numbers import counted
 from wuglab.errors import first_few
-from wuglab.report import paper
-from wuglab.report.numbers import counted
-from wuglab.results.format_1 import shareable
-from wuglab.results.stored import Results
+from wuglab.results.manifest import ConditionRecord
+from wuglab.results.stored import StoredResults
 
 _QUOTED_EXPOSURES = 8
 
 
-def total(results: Results, key: str) -> int:
+def total(results: StoredResults, key: str) -> int:
     return sum(contrast[key] for contrast in results.manifest["contrasts"])
 
 
@@ -20,38 +19,35 @@ def span(values: list[int]) -> str:
     return f"{min(values):,} to {max(values):,}" if min(values) < max(values) else f"{values[0]:,}"
 
 
-def exposures_of(results: Results) -> list[tuple[str, str]]:
+def exposures_of(results: StoredResults) -> list[tuple[str, str]]:
     contrasts = results.manifest["contrasts"]
     return list(dict.fromkeys((c, s) for contrast in contrasts for c, s in contrast["exposures"]))
 
 
-def conditions_of(results: Results) -> list[dict[str, Any]]:
+def conditions_of(results: StoredResults) -> list[ConditionRecord]:
     present = set(results.summary["condition"])
-    return [own for own in results.manifest["conditions"] if own["name"] in present]
+    return [record for record in results.manifest["conditions"] if record["name"] in present]
 
 
-def methods(results: Results) -> str:
+def methods(results: StoredResults) -> str:
     learns = total(results, "n_exposures") > 0
-    conditions = [own["methods"] for own in conditions_of(results) if learns]
+    conditions = [record["methods"] for record in conditions_of(results) if learns]
     text = [*_model(results, learns), *_stimuli(results), *conditions[:2]]
     text += [*_selection(results)] if learns else []
     text += [*_scoring(results), *conditions[2:]]
-    text += [own["methods"] for own in results.manifest["analyses"]]
+    text += [record["methods"] for record in results.manifest["analyses"]]
     return " ".join(filter(None, text))
 
 
-def _model(results: Results, learns: bool) -> Iterator[str]:
+def _model(results: StoredResults, learns: bool) -> Iterator[str]:
     manifest = results.manifest
     model, settings = manifest["model"], manifest["settings"]
-    version = (
-        f"commit {model['commit'][:10]}"
-        if model["commit"]
-        else f"weights {model['weights_hash'][:10]}"
-    )
+    version = f"commit {model['commit'][:10]}" if model["commit"] else ""
+    version = version or f"weights {model['weights_hash'][:10]}"
     yield (
         f"We used wuglab {manifest['packages']['wuglab']} with the frozen {model['kind']} language "
-        f"model {shareable(model['name'])} ({version}, {settings['dtype']})"
-        f"{', following Misra & Kim (2023) and Kim & Smolensky (2021)' * learns}."
+        f"model {model['name']} ({version}, {settings['dtype']})"
+        f"{', following Misra & Kim (2023) and Kim & Smolensky (2021)' if learns else ''}."
     )
     if learns:
         vectors = "one tied vector" if model["tied"] else "an input and an output vector"
@@ -61,7 +57,7 @@ def _model(results: Results, learns: bool) -> Iterator[str]:
         )
 
 
-def _stimuli(results: Results) -> Iterator[str]:
+def _stimuli(results: StoredResults) -> Iterator[str]:
     contrasts = results.manifest["contrasts"]
     if categories := sorted({name for contrast in contrasts for name in contrast["categories"]}):
         names = first_few([contrast["name"] for contrast in contrasts], 10)
@@ -75,7 +71,7 @@ def _stimuli(results: Results) -> Iterator[str]:
             f"{counted(total(results, 'n_exposures'), 'exposure')} in all."
         )
     elif exposures := exposures_of(results):
-        quoted = [f"“{text}”" + f" ({category})" * bool(category) for category, text in exposures]
+        quoted = [f"“{text}” ({name})" if name else f"“{text}”" for name, text in exposures]
         yield f"The exposures were {first_few(quoted, _QUOTED_EXPOSURES)}."
     kinds = ("n_blanks", "n_pairs", "n_unpaired", "n_probes")
     tests = span([sum(contrast[kind] for kind in kinds) for contrast in contrasts])
@@ -88,7 +84,7 @@ def _stimuli(results: Results) -> Iterator[str]:
         yield f"Source: {credit.rstrip('.')}."
 
 
-def _selection(results: Results) -> Iterator[str]:
+def _selection(results: StoredResults) -> Iterator[str]:
     contrasts, s = results.manifest["contrasts"], results.manifest["settings"]
     if any(contrast["n_dev"] for contrast in contrasts):
         every = (
@@ -104,13 +100,13 @@ def _selection(results: Results) -> Iterator[str]:
         yield "With no selection on dev items, we kept the last step at the highest rate."
 
 
-def _scoring(results: Results) -> Iterator[str]:
+def _scoring(results: StoredResults) -> Iterator[str]:
     manifest, s = results.manifest, results.manifest["settings"]
     sentence = (
         "log-probability" if manifest["model"]["kind"] == "causal" else "pseudo-log-likelihood"
     )
     score = "log-probability of its novel words" if s["score"] == "words" else sentence
-    score += " per token" * s["per_token"]
+    score += " per token" if s["per_token"] else ""
     if total(results, "n_blanks"):
         what = "probability at the blank" if s["score"] == "slot" else f"sentence {score}"
         yield f"A blank was correct if its category's word gave the highest {what}."
@@ -125,11 +121,11 @@ def _scoring(results: Results) -> Iterator[str]:
             "A probe's outcome was its cosine with the novel word's output vector, about the "
             "vocabulary's mean. A probe of several tokens was their mean."
         )
-    if s.get("other_words") == "masked":
+    if s["other_words"] == "masked":
         yield "While one novel word was predicted, the others were masked."
-    if s.get("context"):
+    if s["context"]:
         yield "Each row's context stood before its sentence, and was not scored."
-    if s.get("separator"):
+    if s["separator"]:
         yield "The model's start token stood between utterances."
     if s["detokenize"]:
         yield "Any pre-tokenised sentence had the spaces before punctuation and clitics removed."
@@ -140,13 +136,16 @@ def _scoring(results: Results) -> Iterator[str]:
         )
 
 
-def uses_lexicon(results: Results) -> bool:
+def uses_lexicon(results: StoredResults) -> bool:
     contrasts = results.manifest.get("contrasts", ())
     return not results.manifest["settings"]["exemplars"] and any(
         c["n_exemplars"] for c in contrasts
     )
 
 
-def citations(results: Results) -> list[str]:
-    own = [results.manifest["study"]["credit"], paper.LEXICON_CREDIT * uses_lexicon(results)]
-    return [*paper.CITATIONS, *filter(None, own)]
+def citations(results: StoredResults) -> list[str]:
+    credits = [
+        results.manifest["study"]["credit"],
+        paper.LEXICON_CREDIT if uses_lexicon(results) else "",
+    ]
+    return [*paper.CITATIONS, *filter(None, credits)]

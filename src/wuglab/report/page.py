@@ -5,40 +5,42 @@ import io
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
 
-from wuglab import __version__
-from wuglab.analyses.verdicts import OLDER_INTERVALS, intervals_over, level
+from wuglab.contract import numbers
+from wuglab.contract.sections import Grid
+from wuglab.contract.verdicts import confidence_of, intervals_over
 from wuglab.csvs import write_rows
-from wuglab.report import methods, numbers, paper
+from wuglab.report import methods
 from wuglab.report.contents import Drawn
 from wuglab.report.latex import to_latex
-from wuglab.report.sections import Grid
 from wuglab.report.terminal import main_grids
-from wuglab.results.format_1 import shareable
-from wuglab.results.stored import Results
+from wuglab.results.stored import StoredResults
 from wuglab.study.markup import parse, with_layout_shown
+from wuglab.version import __version__
 
+_BIBTEX = Path(__file__).parent / "templates" / "wuglab.bib"
 _NOTES = 200
 _COLUMNS_ON_A4 = 7
 _TYPES = {"pdf": "application/pdf", "png": "image/png"}
 _TYPES |= {"csv": "text/csv", "tex": "application/x-tex", "bib": "application/x-bibtex"}
 
 
-def render_page(results: Results, sections: Sequence[Drawn]) -> str:
+def render_page(results: StoredResults, sections: Sequence[Drawn]) -> str:
     manifest = results.manifest
     version = manifest.get("packages", {}).get("wuglab", __version__)
     values: dict[str, Any] = {
         "manifest": manifest,
         "sections": sections,
         "citations": methods.citations(results),
-        "bibtex": paper.BIBTEX.replace("VERSION", version),
-        "level": level(results).removeprefix("the older "),
+        "bibtex": _BIBTEX.read_text("utf-8").rstrip().replace("VERSION", version),
+        "level": confidence_of(results).removeprefix("the older "),
         "intervals": intervals_over(results),
-        "older": OLDER_INTERVALS * results.has_older_intervals,
+        "older": results.caveat,
     }
     if results.is_sweep:
         taught = results.exposures[["category", "sentence"]] if results.has("exposures") else None
@@ -57,49 +59,33 @@ def render_page(results: Results, sections: Sequence[Drawn]) -> str:
     return _environment().get_template(f"{manifest['kind']}.html").render(values)
 
 
-def notebook_view(results: Results) -> str:
+def notebook_view(results: StoredResults) -> str:
     pictures = [
         results.path / "figures" / f"{n}.png" for n in ("accuracy", "plane", "models", "effects")
     ]
-    return (
-        _environment()
-        .get_template("notebook.html")
-        .render(
-            name=results.manifest["study"]["name"],
-            older=OLDER_INTERVALS * results.has_older_intervals,
-            grids=main_grids(results),
-            pictures={path.stem: path.read_bytes() for path in pictures if path.exists()},
-        )
-    )
+    values = {"name": results.manifest["study"]["name"], "older": results.caveat}
+    images = {path.stem: path.read_bytes() for path in pictures if path.exists()}
+    template = _environment().get_template("notebook.html")
+    return template.render(values, grids=main_grids(results), pictures=images)
 
 
-def _example(results: Results) -> dict[str, str]:
+def _example(results: StoredResults) -> dict[str, str]:
     return results.manifest["contrasts"][0]["example"] or _first_item(results)
 
 
-def _first_item(results: Results) -> dict[str, str]:
+def _first_item(results: StoredResults) -> dict[str, str]:
     return dict(next(results.chunks("item_summary", ["category", "sentence", "bad"])).iloc[0])
 
 
 def _environment() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("wuglab.report")
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("wuglab.report"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.filters |= {
-        "layout": with_layout_shown,
-        "direction": direction,
-        "address": _address,
-        "csv": _csv,
-        "latex": to_latex,
-        "page_wide": _page_wide,
-        "shareable": shareable,
-        "counted": numbers.counted,
-        "number": numbers.number,
-    }
+    environment.filters |= {"layout": with_layout_shown, "direction": direction, "csv": _csv}
+    environment.filters |= {"address": _address, "latex": to_latex, "page_wide": _page_wide}
+    environment.filters |= {"counted": numbers.counted, "number": numbers.number}
     return environment
 
 

@@ -1,25 +1,28 @@
 """`results.plot`: every figure as a function, under the caller's `rcParams`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from wuglab.contract.analysis import Analysis
+from wuglab.contract.sections import Plot
 from wuglab.errors import InputError, suggest
 from wuglab.report import figures
-from wuglab.report.contents import live_sections
-from wuglab.report.sections import Plot
-from wuglab.results.stored import Results
+from wuglab.report.contents import built_in_sections, own_sections
+from wuglab.results.stored import StoredResults
 
 
 class Plots:
-    def __init__(self, results: Results) -> None:
-        self._results = results
+    def __init__(self, results: StoredResults, analyses: Sequence[Analysis]) -> None:
+        self._results, self._analyses = results, analyses
 
     @cached_property
     def _plots(self) -> dict[str, Plot]:
-        sections = live_sections(self._results).values()
+        sections = (
+            built_in_sections(self._results) | own_sections(self._results, self._analyses)
+        ).values()
         return {plot.name: plot for section in sections for plot in section.plots}
 
     def __dir__(self) -> list[str]:
@@ -63,8 +66,8 @@ def _draw(plot: Plot, ax: Any, contrast: str | None) -> Any:
     axes = list(np.ravel(ax))
     if len(axes) == 1 and plot.overlays and contrast is None and len(shown) > 1:
         shown = {"": plot.rows}
-    for own, (title, rows) in zip(axes, shown.items(), strict=False):
-        figures.draw_panel(plot, own, title, rows)
+    for axis, (title, rows) in zip(axes, shown.items(), strict=False):
+        figures.draw_panel(plot, axis, title, rows)
     if entries := figures.legend_entries(axes):
         axes[0].legend(list(entries.values()), list(entries))
     return ax

@@ -2,80 +2,65 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses import generalisation, hypotheses_report, verdicts
-from wuglab.analyses.claims import FREQUENCY
+from wuglab.analyses import hypotheses_report
 from wuglab.analyses.effects import main_effects
-from wuglab.analyses.factor_contrasts import CROSSED
-from wuglab.analyses.intrusion import damage
-from wuglab.analyses.verdicts import intervals_over
+from wuglab.contract import drawing, gains, verdicts
+from wuglab.contract.numbers import CROSSED, OUTCOMES, in_order, number
+from wuglab.contract.run import MAIN, START
+from wuglab.contract.sample import FREQUENCY
+from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section, by_contrast
+from wuglab.contract.verdicts import damage, intervals_over
 from wuglab.errors import first_few
 from wuglab.inference.verdict import YES
-from wuglab.report import drawing
-from wuglab.report.numbers import OUTCOMES, accuracy_cell, interval, number
-from wuglab.report.sections import Finding, Grid, Plot, Section, by_contrast
-from wuglab.results.format_1 import shareable
-from wuglab.results.stored import Results
+from wuglab.results.stored import StoredResults
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_CONDITIONS = ("trained", "analogy", "region", "in-context", "untrained")
 _CHECKPOINT = re.compile(r"(.*?)[@/\\_-]*(?:step|checkpoint|ckpt)[-_]?(\d+)(k?)", re.IGNORECASE)
 
 
 def labelled(table: pd.DataFrame) -> pd.DataFrame:
     """With each model's revision in its name."""
     at = ("@" + table["revision"]).where(table["revision"] != "", "")
-    return table.assign(model=table["model"].map(shareable) + at)
+    return table.assign(model=table["model"] + at)
 
 
-def _shown(table: pd.DataFrame) -> pd.DataFrame:
-    own = labelled(table[table["condition"].isin(_CONDITIONS)])
-    return own.sort_values("condition", key=lambda c: c.map(_CONDITIONS.index), kind="stable")
+def _shown(results: StoredResults, table: pd.DataFrame) -> pd.DataFrame:
+    names = [*verdicts.asked_about(results), START]
+    return in_order(labelled(table[table["condition"].isin(names)]), "condition", names)
 
 
-def sweep_grids(results: Results) -> Iterator[Grid]:
+def sweep_grids(results: StoredResults) -> Iterator[Grid]:
     caption = f"Accuracy, with {intervals_over(results)}."
-    judged = _shown(results.summary.dropna(subset="accuracy"))
+    judged = _shown(results, results.summary.dropna(subset="accuracy"))
     if results.has("other_exposures"):
         others = labelled(results.other_exposures.query("outcome == 'accuracy'"))
         others = others.assign(
             accuracy=others["mean"], ci_low=others["mean_low"], ci_high=others["mean_high"]
         )
         judged = pd.concat([judged, others.assign(condition="trained, other exposures")])
-    yield by_contrast("accuracy", caption, judged, ["condition", "model"], accuracy_cell)
+    yield by_contrast("accuracy", caption, judged, ["condition", "model"], "accuracy")
     if results.has("effects"):
-        effects = _shown(main_effects(results))
+        effects = _shown(results, main_effects(results))
         caption = f"{OUTCOMES[effects['outcome'].iloc[0]]}, with {intervals_over(results)}."
         keys = ["condition", "model", "by", "level"]
-        yield by_contrast(
-            "effects", caption, effects, keys, lambda r: interval(r.mean, r.ci_low, r.ci_high)
-        )
+        yield by_contrast("effects", caption, effects, keys, "mean")
     if len(tests := _model_tests(results)):
         yield hypotheses_report.tests_grid(results, tests)
     if results.has("correlations"):
-        table = _shown(results.correlations.query("by == ''"))
+        table = _shown(results, results.correlations.query("by == ''"))
         caption = f"Spearman's correlation with people, with {intervals_over(results)}."
         keys = ["condition", "model", "group"]
-        yield by_contrast(
-            "correlations",
-            caption,
-            table,
-            keys,
-            lambda r: interval(r.spearman, r.ci_low, r.ci_high),
-        )
+        yield by_contrast("correlations", caption, table, keys, "spearman")
 
 
-def sweep_section(results: Results) -> Section:
-    table = _shown(results.summary.dropna(subset="accuracy"))
+def sweep_section(results: StoredResults) -> Section:
+    table = _shown(results, results.summary.dropna(subset="accuracy"))
     models = list(labelled(results.summary)["model"].unique())
 
-    def by_model(ax: "Axes", rows: pd.DataFrame) -> None:
+    def by_model(ax: Axes, rows: pd.DataFrame) -> None:
         drawing.dot_rows(ax, rows, "accuracy", "model", models, by="condition")
         ax.set_yticks(range(len(models)), [drawing.label(_tail(name)) for name in models])
         drawing.accuracy_axis(ax)
@@ -89,7 +74,7 @@ def sweep_section(results: Results) -> Section:
     return Section("The models", "", list(_findings(results)), plots, list(sweep_grids(results)))
 
 
-def _model_tests(results: Results) -> pd.DataFrame:
+def _model_tests(results: StoredResults) -> pd.DataFrame:
     if not results.has("tests"):
         return pd.DataFrame()
     table = results.tests
@@ -98,35 +83,27 @@ def _model_tests(results: Results) -> pd.DataFrame:
     )
 
 
-def comparison_findings(results: Results) -> Iterator[Finding]:
+def comparison_findings(results: StoredResults) -> Iterator[Finding]:
     tests = _model_tests(results)
-    for by, own in tests.groupby("by", sort=False) if len(tests) else ():
+    for by, rows in tests.groupby("by", sort=False) if len(tests) else ():
         column = str(by).partition(CROSSED)[2]
-        question = (
-            f"Do the models differ in the effect of {column}?"
-            if column
-            else "Do the models differ?"
-        )
-        yield Finding(question, hypotheses_report.answer(results, own))
+        question = f"Do the models differ{f' in the effect of {column}' if column else ''}?"
+        yield Finding(question, hypotheses_report.answer(results, rows))
 
 
-def _learners(results: Results) -> Iterator[Finding]:
-    trained = labelled(results.summary).query("condition == 'trained'").dropna(subset="accuracy")
+def _learners(results: StoredResults) -> Iterator[Finding]:
+    trained = labelled(results.summary).query(f"condition == '{MAIN}'").dropna(subset="accuracy")
     if trained.empty:
         return
-    claims = labelled(results.comparisons.query("condition == 'trained'"))
-    claims = claims[claims["baseline"].isin(["untrained", FREQUENCY])]
-    gained = pd.Series(
-        {
-            model: (generalisation.by_contrast(results, verdicts.judged(results, own)) == YES).all()
-            for model, own in claims.groupby("model", sort=False)
-        }
-    )
+    claims = labelled(results.comparisons.query(f"condition == '{MAIN}'"))
+    claims = claims[claims["baseline"].isin([START, FREQUENCY])]
+    by_model = verdicts.judged(results, claims).groupby("model", sort=False)
+    gained = by_model.apply(lambda rows: (gains.verdicts_by_contrast(results, rows) == YES).all())
     answer = (
         f"{gained.sum()} of {len(gained)} gain reliably over their untrained words in every "
         "contrast, by more than frequency would give."
     )
-    if results.has_older_intervals:
+    if results.caveat:
         answer = verdicts.NOT_JUDGED
     elif not gained.all():
         answer += f" The others' own reports say why not: {first_few(list(gained.index[~gained]))}."
@@ -139,7 +116,7 @@ def _learners(results: Results) -> Iterator[Finding]:
     yield Finding("Which models learn the words?", answer)
 
 
-def _findings(results: Results) -> Iterator[Finding]:
+def _findings(results: StoredResults) -> Iterator[Finding]:
     yield from _learners(results)
     yield from comparison_findings(results)
     if warning := damage(results):
@@ -147,9 +124,7 @@ def _findings(results: Results) -> Iterator[Finding]:
     if same := results.manifest.get("notes"):
         yield Finding("Are the models all different?", f"No. {' '.join(same)}")
     if failed := results.failed:
-        yield Finding(
-            "Did every model run?", f"No. Missing here: {', '.join(map(shareable, failed))}."
-        )
+        yield Finding("Did every model run?", f"No. Missing here: {', '.join(failed)}.")
 
 
 def _tail(label: str) -> str:
@@ -160,16 +135,16 @@ def _with_steps(table: pd.DataFrame) -> pd.DataFrame:
     """The models that have several checkpoints, named as in `step1000` or `checkpoint-1000`."""
     parts = table["model"].str.extract(_CHECKPOINT).dropna()
     steps = parts[1].astype(int) * np.where(parts[2] == "", 1, 1000)
-    found = table.loc[parts.index].assign(family=parts[0], step=steps)
-    return found[found.groupby("family")["step"].transform("nunique") > 1]
+    stepped = table.loc[parts.index].assign(family=parts[0], step=steps)
+    return stepped[stepped.groupby("family")["step"].transform("nunique") > 1]
 
 
-def _over_steps(ax: "Axes", rows: pd.DataFrame) -> None:
-    for series, ((family, condition), own) in enumerate(
+def _over_steps(ax: Axes, rows: pd.DataFrame) -> None:
+    for series, ((family, condition), curve) in enumerate(
         rows.groupby(["family", "condition"], sort=False)
     ):
-        name = f"{_tail(family) * (rows['family'].nunique() > 1)} {condition}".strip()
-        drawing.curve(ax, own.sort_values("step"), "step", "accuracy", series, name)
+        name = f"{_tail(family) if rows['family'].nunique() > 1 else ''} {condition}".strip()
+        drawing.curve(ax, curve.sort_values("step"), "step", "accuracy", series, name)
     low, high = np.log10(rows.loc[rows["step"] > 0, "step"]).agg(["min", "max"]).astype(int)
     ax.set_xscale("symlog", linthresh=10**low, linscale=0.6)
     ax.set_xticks([0] * int(rows["step"].min() == 0) + [10**n for n in range(low, high + 1)])

@@ -10,18 +10,18 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from wuglab.analyses import generalisation, hypotheses_report, people
+from wuglab.analyses import hypotheses_report, people
 from wuglab.analyses.accuracy import accuracy_grid
 from wuglab.analyses.effects import effect_grids
-from wuglab.analyses.intrusion import damage
 from wuglab.analyses.other_exposures_report import trend_finding
-from wuglab.analyses.verdicts import OLDER_INTERVALS
-from wuglab.report.sections import Finding, Grid
+from wuglab.contract import gains
+from wuglab.contract.sections import Finding, Grid
+from wuglab.contract.verdicts import damage
 from wuglab.report.sweep import comparison_findings, sweep_grids
-from wuglab.results.stored import Results
+from wuglab.results.stored import StoredResults
 
 
-def main_grids(results: Results) -> list[Grid]:
+def main_grids(results: StoredResults) -> list[Grid]:
     if results.is_sweep:
         return [grid for grid in sweep_grids(results) if grid.rows]
     grids = [accuracy_grid(results), *effect_grids(results), people.correlation_grid(results)]
@@ -30,17 +30,17 @@ def main_grids(results: Results) -> list[Grid]:
     return [grid for grid in grids if grid and grid.rows and not grid.folded]
 
 
-def main_findings(results: Results) -> list[Finding]:
+def main_findings(results: StoredResults) -> list[Finding]:
     """The first finding, and those on the user's own questions."""
     if results.is_sweep:
         return list(comparison_findings(results))
-    found = [*islice(generalisation.findings(results), 1), *hypotheses_report.findings(results)]
-    found += trend_finding(results) if results.manifest["path"] == "full" else ()
-    return [*found, people.finding(results)] if results.has("correlations") else found
+    asked = [*islice(gains.findings(results), 1), *hypotheses_report.findings(results)]
+    asked += trend_finding(results) if results.manifest["path"] == "full" else ()
+    return [*asked, people.finding(results)] if results.has("correlations") else asked
 
 
-def headline(results: Results) -> str:
-    warnings = [damage(results), OLDER_INTERVALS * results.has_older_intervals]
+def headline(results: StoredResults) -> str:
+    warnings = [damage(results), results.caveat]
     answers = (f"{question} {answer}" for question, answer in main_findings(results))
     paragraphs = [*answers, *(f"Warning: {text}" for text in warnings if text)]
     width = min(shutil.get_terminal_size((160, 0)).columns, 100)

@@ -14,7 +14,7 @@ import safetensors.numpy
 from wuglab import files
 from wuglab.inference.verdict import holm
 from wuglab.results import tables
-from wuglab.results.tables import Description
+from wuglab.results.manifest import Description
 
 VECTORS = "vectors.safetensors"
 SCORES = "scores.safetensors"
@@ -45,16 +45,15 @@ class Checkpoint:
         analyses: Mapping[str, str],
     ) -> None:
         """`analyses` says which one made each table."""
-        described = {
-            name: tables.write_table(
-                self.place / f"{name}.csv", own, declared.get(name, ()), labels
+        described = {}
+        for name, pieces in frames.items():
+            table = tables.write_table(
+                self.place / f"{name}.csv", pieces, declared.get(name, ()), labels
             )
-            | {"analysis": analyses[name]}
-            for name, own in frames.items()
-        }
-        hashes = {f"{name}.csv": own["sha256"] for name, own in described.items()}
-        for name, own in arrays.items():
-            files.write(self.place / name, safetensors.numpy.save(own))
+            described[name] = table | {"analysis": analyses[name]}
+        hashes = {f"{name}.csv": entry["sha256"] for name, entry in described.items()}
+        for name, entry in arrays.items():
+            files.write(self.place / name, safetensors.numpy.save(entry))
             hashes[name] = files.file_hash(self.place / name)
         record = {"tables": described, "hashes": hashes, "made_by": self.made_by}
         files.write(self.place / _RECORD, json.dumps(record))
@@ -67,7 +66,8 @@ class Checkpoint:
         try:
             record = self.record
             return record["made_by"] == self.made_by and all(
-                files.file_hash(self.place / name) == own for name, own in record["hashes"].items()
+                files.file_hash(self.place / name) == sha256
+                for name, sha256 in record["hashes"].items()
             )
         except (OSError, ValueError, KeyError):
             return False
@@ -82,19 +82,19 @@ def join_tables(
     """A declared table that nothing filled gets a header alone."""
     sources: dict[str, list[tuple[Path, Description]]] = {name: [] for name in declared}
     for checkpoint in checkpoints:
-        for name, own in checkpoint.record["tables"].items():
-            sources.setdefault(name, []).append((checkpoint.place / f"{name}.csv", own))
+        for name, entry in checkpoint.record["tables"].items():
+            sources.setdefault(name, []).append((checkpoint.place / f"{name}.csv", entry))
     described = {}
-    for name, found in sources.items():
+    for name, parts in sources.items():
         path, columns = folder / f"{name}.csv", declared.get(name, ())
-        own = (
-            tables.join_tables(path, found) if found else tables.write_table(path, [], columns, {})
+        entry = (
+            tables.join_tables(path, parts) if parts else tables.write_table(path, [], columns, {})
         )
-        own = tables.with_index_settled(path, own)
-        if name in families and own["rows"]:
-            table = corrected(tables.read_table(path, own["columns"]), families[name])
-            own = tables.write_table(path, [table], columns, {})
-        described[name] = own | {"analysis": found[0][1]["analysis"] if found else None}
+        entry = tables.with_index_settled(path, entry)
+        if name in families and entry["rows"]:
+            table = corrected(tables.read_table(path, entry["columns"]), families[name])
+            entry = tables.write_table(path, [table], columns, {})
+        described[name] = entry | {"analysis": parts[0][1]["analysis"] if parts else None}
     return described
 
 
@@ -103,7 +103,7 @@ def corrected(table: pd.DataFrame, family: Sequence[str]) -> pd.DataFrame:
     tests = [c for c in table if (c == "p" or c.startswith("p_")) and not c.endswith("_holm")]
     groups = table.groupby(list(family) or (lambda _: 0))
     return table.assign(
-        **{f"{p}_holm": groups[p].transform(lambda own: holm(own.to_numpy())) for p in tests}
+        **{f"{p}_holm": groups[p].transform(lambda values: holm(values.to_numpy())) for p in tests}
     )
 
 

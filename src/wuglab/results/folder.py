@@ -10,7 +10,8 @@ import filelock
 from wuglab import files
 from wuglab.errors import InputError, first_few
 from wuglab.results.identity import differences
-from wuglab.results.manifest import Manifest, read_manifest, write_manifest
+from wuglab.results.manifest import Manifest
+from wuglab.results.manifest_file import read_manifest, write_manifest
 
 LOCK = ".wuglab-lock"
 _MOST_WAIT_SECONDS = 60
@@ -18,11 +19,11 @@ _MOST_WAIT_SECONDS = 60
 
 def stored_manifest(folder: Path) -> Manifest | None:
     """The manifest, or None if the folder is free. A folder of other files is refused."""
-    found = [name for name in files.contents(folder) if name != LOCK]
+    others = [name for name in files.contents(folder) if name != LOCK]
     manifest = read_manifest(folder)
-    if found and manifest is None:
+    if others and manifest is None:
         raise InputError(
-            f"{folder} holds files that are not wuglab results ({first_few(found, 3)}). "
+            f"{folder} holds files that are not wuglab results ({first_few(others, 3)}). "
             "Name a new or empty folder with -o."
         )
     return manifest
@@ -46,9 +47,9 @@ def claimed(folder: Path, manifest: Manifest, wait: bool = False) -> Iterator[Ma
         stored = stored_manifest(folder)
         if stored and stored["kind"] != manifest["kind"]:
             raise InputError(f"{folder} holds a {stored['kind']}. Name a new folder with -o.")
-        if stored and (found := differences(stored["identity"], manifest["identity"])):
+        if stored and (changes := differences(stored["identity"], manifest["identity"])):
             raise InputError(
-                f"{folder} holds other results: {'; '.join(found)}. Name a new folder with -o."
+                f"{folder} holds other results: {'; '.join(changes)}. Name a new folder with -o."
             )
         for pattern in (f"{files.PARTIAL}*", f"[!.]*/{files.PARTIAL}*"):
             for scratch in folder.glob(pattern):

@@ -1,14 +1,24 @@
-"""Folders in format 1, described as the present format describes its own. Nothing is rewritten.
+"""Folders in format 1, described as format 2 describes its own. Nothing is rewritten.
 
 What is stated here was true of wuglab 0.1.0, and never changes.
 """
 
 import csv
 import itertools
+import json
+import math
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import pandas as pd
+
 from wuglab.csvs import from_cell
+from wuglab.inference.estimate import STARTS, mean_of
+from wuglab.results.checkpoints import corrected
+from wuglab.results.manifest import Manifest
+from wuglab.seeding import digest
 
 _INTERVAL = "accuracy ci_low ci_high n_seeds"
 _TABLES = {
@@ -49,6 +59,8 @@ _QUESTIONS = {
 }
 _SETTINGS = "model dtype seeds first_seed confidence score per_token ties exemplars n_exemplars"
 _SETTINGS += " exemplar_order exemplar_forms movement_axis dev_every dev_items detokenize"
+_UNSET: dict[str, Any] = dict.fromkeys(["context", "probe", "separator"])
+_UNSET |= {"other_words": "visible", "null_draws": 1}
 _MODEL = "name revision commit weights_hash kind tied dim output_bias"
 _CONTRAST = "name categories words exposures n_dev n_pairs n_blanks n_exemplars"
 
@@ -59,20 +71,68 @@ def upgraded(manifest: dict[str, Any], folder: Path) -> dict[str, Any]:
     _require(manifest["study"], "name credit stimuli_hash papers_stimuli")
     _require(manifest["settings"], _SETTINGS)
     added: dict[str, Any] = {"tables": {name: _described(folder, name) for name in _TABLES}}
-    added["files"] = {}
+    added["files"], added["settings"] = {}, _UNSET | manifest["settings"]
     if manifest["kind"] == "sweep":
-        _require(manifest, "runs")
-        return manifest | added
+        return manifest | added | {"runs": list(map(_member, manifest["runs"]))}
     _require(manifest, "path packages notes left_out")
     _require(manifest["model"], _MODEL)
     added["files"] = {"vectors.safetensors": None}
+    added["model"] = manifest["model"] | {"name": _shareable(manifest["model"]["name"])}
     added["contrasts"] = list(map(_contrast, manifest["contrasts"]))
     added["conditions"] = [_condition(name, manifest["settings"]) for name in _CONDITIONS]
     added["analyses"] = [{"name": "accuracy", "methods": _intervals(manifest["settings"])}]
     return manifest | added
 
 
-def shareable(text: str) -> str:
+def upgraded_table(
+    manifest: Manifest, name: str, read: Callable[[str], pd.DataFrame]
+) -> pd.DataFrame:
+    """With the columns that a report reads. The exposures were in the manifest alone, and they
+    were the context of `in-context`."""
+    if name in ("exposures", "contexts"):
+        rows = [(c["name"], *row) for c in manifest.get("contrasts", ()) for row in c["exposures"]]
+        return pd.DataFrame(rows, columns=["contrast", "category", "sentence"]).assign(
+            context="", condition="in-context"
+        )
+    table = read(name)
+    if name == "movement_summary" and len(table):
+        keys = ["contrast", "category", "side", "space"]
+        table = corrected(
+            table.join(read("movement").groupby(keys).apply(_distances), on=keys), keys[2:]
+        )
+    added: Any = {"comparisons": {"outcome": "accuracy"}, "trajectories": {"dev_score": math.nan}}
+    return table.assign(model=table["model"].map(_shareable), **added.get(name, {}))
+
+
+def _distances(seeds: pd.DataFrame) -> pd.Series:
+    start, end = seeds["distance_start"], seeds["distance_end"]
+    p = mean_of((end - start).to_numpy(), STARTS, 0.95).p(0)
+    return pd.Series({"distance_start": start.mean(), "distance_end": end.mean(), "p_distance": p})
+
+
+def first_seed(vectors: Path) -> int | None:
+    """Of a run's vectors, which only the manifest beside them recorded."""
+    with suppress(OSError, ValueError, KeyError):
+        return int(
+            json.loads(vectors.with_name("manifest.json").read_bytes())["settings"]["first_seed"]
+        )
+    return None
+
+
+def weights_hash(model: Any) -> str:
+    from wuglab.models.hashes import config_entries, of_tensors  # It loads torch.
+
+    tensors = dict([*model.named_parameters(), *model.named_buffers()])
+    saved = [tensors[name] for name in model.state_dict() if name in tensors]
+    return digest([config_entries(model), of_tensors(saved)])
+
+
+def _member(run: dict[str, Any]) -> dict[str, Any]:
+    methods = run.get("methods", "").replace(run["model"], _shareable(run["model"]))
+    return run | {"label": _shareable(run["label"]), "methods": methods}
+
+
+def _shareable(text: str) -> str:
     """Format 1 named a local model by its whole path, which a new report must not repeat."""
     path = PureWindowsPath(text)
     return path.name if path.anchor or text.startswith("~") else text
@@ -84,10 +144,10 @@ def _require(record: dict[str, Any], keys: str) -> None:
 
 
 def _described(folder: Path, name: str) -> dict[str, Any]:
-    own = _TABLES[name].split()
+    names = _TABLES[name].split()
     kinds = {
         c: "text" if c in _TEXT.split() else "integer" if c in _INTEGERS.split() else "number"
-        for c in own
+        for c in names
     }
     columns = {"model": "text", "contrast": "text", **kinds, "revision": "text"}
     if name in ("items", "item_summary"):  # The user's own columns follow, as text.
@@ -121,9 +181,11 @@ def _expected_rows(folder: Path, name: str) -> int | None:
 
 def _contrast(record: dict[str, Any]) -> dict[str, Any]:
     _require(record, _CONTRAST)
-    own = record["n_blanks"] or record["n_exemplars"]  # Either needs a word for each category.
+    has_words = (
+        record["n_blanks"] or record["n_exemplars"]
+    )  # Either needs a word for each category.
     pairs = zip(record["categories"], record["words"], strict=False)
-    word_of = {category: word for category, word in pairs if own or category == word}
+    word_of = {category: word for category, word in pairs if has_words or category == word}
     counts = {"n_learners": 0, "n_unpaired": 0, "n_probes": 0}
     counts["n_exposures"] = len(record["exposures"])
     return record | counts | {"word_of": word_of, "example": None, "dev_unpaired": False}

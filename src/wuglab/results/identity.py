@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from wuglab import __version__, files
+from wuglab import files
 from wuglab.models.spec import ModelSpec
 from wuglab.seeding import digest
 from wuglab.study import authors
 from wuglab.study.design import Study
 from wuglab.study.settings import PATHS, Settings
+from wuglab.version import __version__
 
 
 def study_record(study: Study) -> dict[str, Any]:
@@ -42,14 +43,17 @@ def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
     """Keys that end in `_hash` stand for whole files."""
     if stored.get("wuglab") != wanted["wuglab"]:
         return [f"they are from wuglab {stored.get('wuglab')}, and this is {wanted['wuglab']}"]
-    found = []
+    changes = []
     for key in (key for key in stored | wanted if stored.get(key) != wanted.get(key)):
         if key.endswith("_hash"):
             what = "changed" if key in stored and key in wanted else "is in only one of the two"
-            found.append(f"the {key.removesuffix('_hash').replace('_', ' ')} {what}")
+            changes.append(f"the {key.removesuffix('_hash').replace('_', ' ')} {what}")
         elif key == "own":
-            there, here = (", ".join(own.get(key, ())) or "none" for own in (stored, wanted))
-            found.append(f"your own pieces are {there} there, and {here} here")
+            there, here = (
+                ", ".join(identity.get(key, ())) or "none" for identity in (stored, wanted)
+            )
+            changes.append(f"your own pieces are {there} there, and {here} here")
         else:
-            found.append(f"{key} is {stored.get(key)} there and {wanted.get(key)} here")
-    return found
+            there, here = ("unset" if v is None else v for v in (stored.get(key), wanted.get(key)))
+            changes.append(f"{key} is {there} there and {here} here")
+    return changes

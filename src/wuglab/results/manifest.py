@@ -1,57 +1,67 @@
-"""`manifest.json`: what a folder holds, and whether it is whole."""
+"""What `manifest.json` holds, in the present format."""
 
-import json
-from pathlib import Path
-from typing import Any
-
-from wuglab import files
-from wuglab.errors import InputError
-from wuglab.results import format_1
-from wuglab.seeding import digest
-
-FORMAT_VERSION = 3
-NAME = "manifest.json"
-Manifest = dict[str, Any]
+from typing import Any, NotRequired, TypedDict
 
 
-class DamagedManifest(InputError):
-    """The folder is one of ours, and its manifest cannot be trusted."""
+class Description(TypedDict):
+    """Of a table."""
+
+    columns: dict[str, str]  # With their types.
+    rows: Any  # None if it was not recorded.
+    sha256: str | None
+    analysis: NotRequired[str | None]
 
 
-def read_manifest(folder: Path) -> Manifest | None:
-    """In the present format, whichever it is stored in. None if the folder has none of ours."""
-    path = folder / NAME
-    damaged = DamagedManifest(
-        f"{path} is damaged or was edited. Restore it, or run again with a new -o."
-    )
-    try:
-        manifest = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except ValueError:
-        raise damaged from None
-    if not isinstance(manifest, dict) or not {"format_version", "identity"} & manifest.keys():
-        return None
-    version = manifest.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has results in format version {version}, and this wuglab reads up to "
-            f"version {FORMAT_VERSION}. Upgrade wuglab."
-        )
-    if version == 1:
-        try:
-            return format_1.upgraded(manifest, folder)
-        except (KeyError, TypeError):
-            raise damaged from None
-    if manifest.pop("checksum", None) != digest(manifest):
-        raise damaged
-    return manifest
+class ModelRecord(TypedDict):
+    name: str
+    revision: str | None
+    commit: str | None
+    files: dict[str, str]
+    weights_hash: str
+    config_hash: str
+    tokenizer_hash: str
+    sample_hash: str
+    probe_score: float
+    kind: str
+    tied: bool
+    dim: int
+    output_bias: float
 
 
-def write_manifest(folder: Path, manifest: Manifest, complete: bool) -> Manifest:
-    manifest = json.loads(
-        json.dumps({"format_version": FORMAT_VERSION, **manifest, "complete": complete})
-    )
-    sealed = manifest | {"checksum": digest(manifest)}
-    files.write(folder / NAME, json.dumps(sealed, indent=2, ensure_ascii=False) + "\n")
-    return manifest
+class PieceRecord(TypedDict):
+    name: str
+    description: str
+    methods: str
+
+
+class ConditionRecord(PieceRecord):
+    question: str | None
+    is_null: bool
+    baselines: list[str]
+    variant_of: str
+
+
+class Manifest(TypedDict, total=False):
+    """A sweep has `runs`, and nothing that differs from model to model."""
+
+    format_version: int
+    complete: bool
+    kind: str  # `run` or `sweep`.
+    study: dict[str, Any]
+    settings: dict[str, Any]
+    model: ModelRecord
+    path: str
+    device: str
+    packages: dict[str, str]
+    ordinary_text: str
+    contrasts: list[dict[str, Any]]
+    conditions: list[ConditionRecord]
+    analyses: list[PieceRecord]
+    runs: list[dict[str, Any]]
+    notes: list[str]
+    left_out: list[str]
+    caveat: str  # Why its intervals can get no verdicts, if they cannot.
+    identity: dict[str, Any]
+    fingerprints: dict[str, str | None]
+    tables: dict[str, Description]
+    files: dict[str, str | None]  # With their hashes.

@@ -5,13 +5,13 @@ import pandas as pd
 
 from wuglab.errors import InputError
 from wuglab.results.checkpoints import VECTORS
-from wuglab.results.stored import Results
+from wuglab.results.stored import StoredResults
 
 # Other hardware, or states from the cache, move the last digits by less than this share.
 _ROUNDING = 1e-4
 
 
-def same_results(stored: Results, fresh: Results) -> bool:
+def same_results(stored: StoredResults, fresh: StoredResults) -> bool:
     """A stored file that is damaged counts only if the fresh one has the hash that it once had."""
     before, after = stored.manifest, fresh.manifest
     if before["identity"] != after["identity"] or before["tables"].keys() != after["tables"].keys():
@@ -24,15 +24,15 @@ def same_results(stored: Results, fresh: Results) -> bool:
         return False
 
 
-def _same_vectors(stored: Results, fresh: Results) -> bool:
+def _same_vectors(stored: StoredResults, fresh: StoredResults) -> bool:
     if stored.manifest["files"][VECTORS] == fresh.manifest["files"][VECTORS]:
         return True
     before, after = stored.vectors, fresh.vectors
     return before.keys() == after.keys() and all(_close(before[k], after[k]) for k in after)
 
 
-def _same_table(stored: Results, fresh: Results, name: str) -> bool:
-    before, after = (own.manifest["tables"][name] for own in (stored, fresh))
+def _same_table(stored: StoredResults, fresh: StoredResults, name: str) -> bool:
+    before, after = (results.manifest["tables"][name] for results in (stored, fresh))
     if before["sha256"] == after["sha256"]:
         return True
     if (before["columns"], before["rows"]) != (after["columns"], after["rows"]):

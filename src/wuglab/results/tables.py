@@ -10,9 +10,7 @@ import pandas as pd
 from wuglab import files
 from wuglab.csvs import as_cell, from_cell, write_rows
 from wuglab.errors import InputError, first_few
-
-# A table's `columns` with their types, its number of `rows`, and the file's `sha256`.
-Description = dict[str, Any]
+from wuglab.results.manifest import Description
 
 _TYPES = {"b": "boolean", "i": "integer", "u": "integer", "f": "number"}
 _UNROUNDED = ("p", "rate", "intrusion")  # They can be tiny. So can any column named `p_...`.
@@ -38,7 +36,7 @@ def write_table(
     with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         for frame in (frame for frame in frames if len(frame)):
             frame = _arranged(path.stem, frame, declared, labels)
-            types = {name: _TYPES.get(own.dtype.kind, "text") for name, own in frame.items()}
+            types = {name: _TYPES.get(values.dtype.kind, "text") for name, values in frame.items()}
             columns = merged_types(path.stem, [columns, types])  # type: ignore[list-item]
             write_rows(frame, file, header=not rows)
             rows += len(frame)
@@ -80,15 +78,15 @@ def merged_types(name: str, described: Iterable[Mapping[str, str]]) -> dict[str,
 
 
 def join_tables(target: Path, sources: Sequence[tuple[Path, Description]]) -> Description:
-    filled = [(path, own) for path, own in sources if own["rows"]] or sources[:1]
-    columns = merged_types(target.stem, (own["columns"] for _, own in filled))
+    filled = [(path, entry) for path, entry in sources if entry["rows"]] or sources[:1]
+    columns = merged_types(target.stem, (entry["columns"] for _, entry in filled))
     with files.replacing(target) as scratch, scratch.open("wb") as out:
         for place, (path, _) in enumerate(filled):
             with path.open("rb") as file:
                 if place:
                     file.readline()
                 shutil.copyfileobj(file, out)
-    rows = sum(own["rows"] for _, own in filled)
+    rows = sum(entry["rows"] for _, entry in filled)
     return {"columns": columns, "rows": rows, "sha256": files.file_hash(target)}
 
 

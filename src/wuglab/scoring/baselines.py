@@ -43,8 +43,8 @@ class Baselines:
                 ]
                 for line, (_, slots) in zip(lines, parsed, strict=True)
             ]
-            uses += [(place, option, word) for option, own in enumerate(words) for word in own]
-            differ = len({tuple(sorted(own)) for own in words}) > 1
+            uses += [(place, option, word) for option, used in enumerate(words) for word in used]
+            differ = len({tuple(sorted(used)) for used in words}) > 1
             self.frequency_matters |= differ or (item.kind == "unpaired" and bool(words[0]))
             if (
                 exchange
@@ -62,27 +62,27 @@ class Baselines:
         """
         return self._judged(start, 0.0, 0.0)
 
-    def as_frequent(self, start: Outcome, own: np.ndarray, wanted: np.ndarray) -> Scores:
+    def as_frequent(self, start: Outcome, actual: np.ndarray, wanted: np.ndarray) -> Scores:
         """The start, with each word's probability multiplied by one factor in every context, so
         that its share of ordinary text goes from `own` to `wanted`. Both are logs, [seeds, words].
 
         The known words' probabilities shrink to make room. That is left out: it is tiny in an
         intact model, and leaving it out can only raise the baseline.
         """
-        return self._judged(start, self._worth(start, own), self._worth(start, wanted))
+        return self._judged(start, self._worth(start, actual), self._worth(start, wanted))
 
     def _worth(self, start: Outcome, log_shares: np.ndarray) -> np.ndarray:
         """[seeds, items, options]: what the words' shares add to each option's score."""
         (_, items, options), uses = start.options.shape, self._uses
         places = uses.item * options + uses.option
-        sums = [np.bincount(places, own[uses.word], items * options) for own in log_shares]
-        found = np.array(sums, np.float32).reshape(-1, items, options)
-        return np.nan_to_num(found / start.option_tokens[:1]) if self._rules.per_token else found
+        sums = [np.bincount(places, shares[uses.word], items * options) for shares in log_shares]
+        worth = np.array(sums, np.float32).reshape(-1, items, options)
+        return np.nan_to_num(worth / start.option_tokens[:1]) if self._rules.per_token else worth
 
     def _judged(
-        self, start: Outcome, own: np.ndarray | float, wanted: np.ndarray | float
+        self, start: Outcome, actual: np.ndarray | float, wanted: np.ndarray | float
     ) -> Scores:
-        plain, places = start.options - own, np.arange(start.options.shape[2])
+        plain, places = start.options - actual, np.arange(start.options.shape[2])
         turns, sums = self._turns[:, None], dict.fromkeys(MEASURES, 0.0)
         for turn in range(self._turns.max()):
             order = np.where(places < turns, (places + turn) % turns, places)

@@ -36,12 +36,12 @@ class Frequencies:
         """
         if words.context:
             return self._after_prompt(start), self._after_prompt(words)
-        outputs = [self._scorer.tensor(own.sides[OUTPUT]) for own in (start, words)]
-        before, after = (self._ordinary.log_shares(own, self._groups) for own in outputs)
+        outputs = [self._scorer.tensor(side.sides[OUTPUT]) for side in (start, words)]
+        before, after = (self._ordinary.log_shares(side, self._groups) for side in outputs)
         if self._other_places is not None:
             states, totals = self._other_places
             low, high = (
-                log_shares_at(self._scorer, states, totals, own, self._groups) for own in outputs
+                log_shares_at(self._scorer, states, totals, side, self._groups) for side in outputs
             )
             after = torch.maximum(after, before + high - low)
         return before.cpu().numpy(), after.cpu().numpy()
@@ -74,9 +74,9 @@ class Frequencies:
             return self._ordinary.log_shares(vectors[:, :, OUTPUT], self._groups).cpu().numpy()
         fed, mask = network.pad([query.ids for query in queries])
         asked = [(row, t.position) for row, query in enumerate(queries) for t in query.targets]
-        at, found = scorer.tensor(asked, torch.long), []
+        at, shares = scorer.tensor(asked, torch.long), []
         for run in vectors:
             states = scorer.states(fed, mask, (at[:, 0], at[:, 1]), run[:, INPUT])
             totals, outputs = scorer.head.logsumexp(states), run[None, :, OUTPUT]
-            found.append(log_shares_at(scorer, states, totals, outputs, self._groups))
-        return torch.cat(found).cpu().numpy()
+            shares.append(log_shares_at(scorer, states, totals, outputs, self._groups))
+        return torch.cat(shares).cpu().numpy()

@@ -55,8 +55,8 @@ def readers(network: Network, batch: Sequence[Cut], most_rows: int) -> list[Read
     """Computes the batch's prefixes now."""
     continued = any(cut.rest for cut in batch)
     prefixes = _Prefixes(network, batch, continued) if any(cut.at for cut in batch) else None
-    found: list[Reader] = [prefixes.targets] if prefixes and prefixes.targets else []
-    return [*found, _Rests(network, batch, prefixes, most_rows)] if continued else found
+    listed: list[Reader] = [prefixes.targets] if prefixes and prefixes.targets else []
+    return [*listed, _Rests(network, batch, prefixes, most_rows)] if continued else listed
 
 
 class _Prefixes:
@@ -96,17 +96,19 @@ class _Rests:
         device = network.device
         self._ids, self._mask = network.pad([cut.rest for cut in batch])
         self._owners = torch.tensor([cut.query.owner for cut in batch], device=device)
-        own = [[t for t in cut.query.targets if t.position >= cut.at] for cut in batch]
-        columns = [[t.position - cut.at for t in ts] for cut, ts in zip(batch, own, strict=True)]
+        targets = [[t for t in cut.query.targets if t.position >= cut.at] for cut in batch]
+        columns = [
+            [t.position - cut.at for t in ts] for cut, ts in zip(batch, targets, strict=True)
+        ]
         self._columns, self._filled = padded(columns, device)
-        self._tokens, _ = padded([[target.token for target in ts] for ts in own], device)
-        self._cells, _ = padded([[target.cell for target in ts] for ts in own], device)
+        self._tokens, _ = padded([[target.token for target in ts] for ts in targets], device)
+        self._tallies, _ = padded([[target.tally for target in ts] for ts in targets], device)
         # All of a query's targets have the same rivals.
         firsts = [(*cut.query.targets, Target(0, 0, 0))[0] for cut in batch]
         self._rivals = rivals_of(firsts, device)[:, None]
         self._rows_per_run = int(self._owners.bincount().max())
 
-    def shares(self, owners: Tensor, words: int) -> Iterator[Tensor]:
+    def run_batches(self, owners: Tensor, words: int) -> Iterator[Tensor]:
         runs = torch.isin(owners, self._owners).nonzero()[:, 0]
         yield from filter(len, runs.split(max(1, self._most_rows // self._rows_per_run)))
 
@@ -116,13 +118,13 @@ class _Rests:
         run_of, query_of = torch.where(owners[:, None] == self._owners)
         filled = self._filled[query_of]
         rows = filled.nonzero()[:, 0]
-        found = self._states(vectors, run_of, query_of, (rows, self._columns[query_of][filled]))
-        states = found.new_zeros(*filled.shape, found.shape[1]).index_put((filled,), found)
-        totals = found.new_zeros(filled.shape).index_put((filled,), head.logsumexp(found))
+        flat = self._states(vectors, run_of, query_of, (rows, self._columns[query_of][filled]))
+        states = flat.new_zeros(*filled.shape, flat.shape[1]).index_put((filled,), flat)
+        totals = flat.new_zeros(filled.shape).index_put((filled,), head.logsumexp(flat))
         outputs = rows_at(vectors[:, :, OUTPUT], run_of)
         rivals = self._rivals[query_of].expand(-1, filled.shape[1], -1)
         values = target_scores(head, states, totals, self._tokens[query_of], rivals, outputs, bias)
-        return Reading(run_of[rows], self._cells[query_of][filled], values[filled])
+        return Reading(run_of[rows], self._tallies[query_of][filled], values[filled])
 
     def _states(
         self, vectors: Tensor, run_of: Tensor, query_of: Tensor, at: tuple[Tensor, Tensor]
@@ -157,9 +159,9 @@ def can_share_prefixes(network: Network) -> bool:
 
     def scores(share: bool) -> Tensor:
         batch = [Cut(query, at * share) for at, query in queries.items()]
-        found = [reader.read(vectors, owners, 0) for reader in readers(network, batch, 2)]
-        cells = torch.cat([reading.cells for reading in found])
-        return torch.cat([reading.values for reading in found])[cells.argsort()]
+        readings = [reader.read(vectors, owners, 0) for reader in readers(network, batch, 2)]
+        tallies = torch.cat([reading.tallies for reading in readings])
+        return torch.cat([reading.values for reading in readings])[tallies.argsort()]
 
     plain = scores(share=False)
     try:

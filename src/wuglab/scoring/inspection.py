@@ -26,8 +26,10 @@ def distribution(scorer: Scorer, ids: tuple[int, ...], place: int, vectors: Tens
         runs = torch.arange(len(part), device=rows.device)
         at = (runs, torch.full_like(runs, query.targets[0].position))
         states = scorer.network.states(rows, mask, at, novel)
-        own = scorer.head.novel_logits(states[:, None], part[:, :, OUTPUT], scorer.bias)[..., 0]
-        return torch.cat([scorer.head.real_logits(states), own], 1).log_softmax(-1)
+        novel_logits = scorer.head.novel_logits(states[:, None], part[:, :, OUTPUT], scorer.bias)[
+            ..., 0
+        ]
+        return torch.cat([scorer.head.real_logits(states), novel_logits], 1).log_softmax(-1)
 
     return scorer.in_batches(of_some, len(vectors))
 

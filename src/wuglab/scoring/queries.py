@@ -15,7 +15,7 @@ _TOKENS_PER_ROW = 16
 class Target(NamedTuple):
     position: int
     token: int  # The k-th novel word is `~k`, here and in `Query.ids`.
-    cell: int  # Which sum the log-probability is added to.
+    tally: int  # Which sum the log-probability is added to.
     rivals: tuple[int, ...] = ()  # The novel words in its softmax, unless all are.
 
 
@@ -30,16 +30,16 @@ class Query(NamedTuple):
         return min(self.ids) < 0
 
 
-def predict(encoder: Encoder, ids: tuple[int, ...], position: int, cell: int = 0) -> Query:
+def predict(encoder: Encoder, ids: tuple[int, ...], position: int, tally: int = 0) -> Query:
     """The token at one position: from the rest if masked, and from its prefix if causal."""
     if encoder.causal:
-        return Query(ids[:position], (Target(position - 1, ids[position], cell),))
+        return Query(ids[:position], (Target(position - 1, ids[position], tally),))
     masked = (*ids[:position], encoder.mask, *ids[position + 1 :])
-    return Query(masked, (Target(position, ids[position], cell),))
+    return Query(masked, (Target(position, ids[position], tally),))
 
 
 def whole_sentence(
-    encoder: Encoder, sentence: Encoded, start: int = 0, cell: int = 0
+    encoder: Encoder, sentence: Encoded, start: int = 0, tally: int = 0
 ) -> list[Query]:
     """Every word from position `start` on.
 
@@ -49,16 +49,14 @@ def whole_sentence(
     ids, words = sentence
     scored = [p for p, word in enumerate(words) if word is not None and p >= start]
     if encoder.causal:
-        return [Query(ids[:-1], tuple(Target(p - 1, ids[p], cell) for p in scored))]
-    return [
-        Query(
-            tuple(
-                encoder.mask if q >= p and words[q] == words[p] else i for q, i in enumerate(ids)
-            ),
-            (Target(p, ids[p], cell),),
+        return [Query(ids[:-1], tuple(Target(p - 1, ids[p], tally) for p in scored))]
+    queries = []
+    for p in scored:
+        fed = tuple(
+            encoder.mask if q >= p and words[q] == words[p] else i for q, i in enumerate(ids)
         )
-        for p in scored
-    ]
+        queries.append(Query(fed, (Target(p, ids[p], tally),)))
+    return queries
 
 
 def randomly_masked(
@@ -84,7 +82,7 @@ def merged(queries: Iterable[Query]) -> list[Query]:
     for query in (query for query in queries if query.targets):
         key = (query._replace(targets=()), query.targets[0].rivals)
         targets.setdefault(key, []).extend(query.targets)
-    return [query._replace(targets=tuple(own)) for (query, _), own in targets.items()]
+    return [query._replace(targets=tuple(listed)) for (query, _), listed in targets.items()]
 
 
 def by_length(lengths: Sequence[int], most_rows: int, copies: int = 1) -> Iterator[slice]:

@@ -1,19 +1,21 @@
 """The known words that could have stood where a novel word stands."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from wuglab.models.ordered import add_at
+from wuglab.models.vocabulary import Vocabulary
 from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.intrusion import OrdinaryStates
 from wuglab.scoring.queries import Query, Target, predict
 from wuglab.scoring.rules import Rules
-from wuglab.scoring.scorer import Scorer, Sums
-from wuglab.scoring.testing import Sheet
+from wuglab.scoring.scorer import LogProbabilities, Scorer
+from wuglab.scoring.testing import StimulusSet
 from wuglab.words import Line
 
 # A causal model's candidates: so many from the prefix, and where that is weak or empty, more
@@ -22,11 +24,19 @@ from wuglab.words import Line
 _FROM_PREFIX, _WIDENED, _WEAK = 300, 600, 0.5
 
 
-class Ranking(NamedTuple):
-    """Whole words of one token, the best first, and their summed log-probabilities."""
+@dataclass(frozen=True)
+class Substitutes:
+    """For each novel word: the `tokens` of whole words, the best first, and the sums of their
+    `logprobs` in its exposures."""
 
-    tokens: list[int]
-    scores: list[float]
+    vocabulary: Vocabulary
+    tokens: list[list[int]]
+    logprobs: list[list[float]]
+
+    def means(self, counts: Sequence[int]) -> np.ndarray:
+        """A stack with a run for each of the `counts`: the mean of so many of the best."""
+        ranked = [self.vocabulary.vectors(tokens[: max(counts)]) for tokens in self.tokens]
+        return np.array([[vectors[:count].mean(0) for vectors in ranked] for count in counts])
 
 
 class _Use(NamedTuple):
@@ -39,23 +49,24 @@ class _Use(NamedTuple):
 
 
 def rank_substitutes(
-    scorer: Scorer, rules: Rules, lesson: Sheet, ordinary: OrdinaryStates, most: int
-) -> tuple[Ranking, ...]:
+    scorer: Scorer, rules: Rules, lesson: StimulusSet, ordinary: OrdinaryStates, most: int
+) -> Substitutes:
     """For each novel word. A substitute must fit all of the word's places in all its exposures."""
     whole = scorer.tensor(list(scorer.model.encoder.whole_words), torch.long)
     rules = replace(rules, loss="slot", other_words="masked")
     builder = QueryBuilder(scorer.model.encoder, rules, lesson.contrast)
     if scorer.model.causal:
         uses = _uses(scorer, builder, lesson, whole)
-        found = [_by_whole_exposure(scorer, own, whole, ordinary) for own in uses]
+        found = [_by_whole_exposure(scorer, word, whole, ordinary) for word in uses]
     else:
         queries = [query for item in lesson.items for query in builder.own_queries(item)]
         whose = scorer.tensor([~query.targets[0].token for query in queries], torch.long)
         sums = torch.zeros(len(lesson.contrast.words), len(whole), device=whole.device)
         add_at(sums, whose, _predicted(scorer, queries, whole))
-        found = [(whole, own) for own in sums]
+        found = [(whole, word) for word in sums]
     best = [(tokens, scores.topk(min(most, len(scores)))) for tokens, scores in found]
-    return tuple(Ranking(tokens[top.indices].tolist(), top.values.tolist()) for tokens, top in best)
+    ranked = [tokens[top.indices].tolist() for tokens, top in best]
+    return Substitutes(scorer.model.vocabulary, ranked, [top.values.tolist() for _, top in best])
 
 
 def _predicted(scorer: Scorer, queries: Sequence[Query], whole: Tensor) -> Tensor:
@@ -63,7 +74,9 @@ def _predicted(scorer: Scorer, queries: Sequence[Query], whole: Tensor) -> Tenso
     return scorer.head.real_logits(states)[:, whole] - totals[:, None]
 
 
-def _uses(scorer: Scorer, builder: QueryBuilder, lesson: Sheet, whole: Tensor) -> list[list[_Use]]:
+def _uses(
+    scorer: Scorer, builder: QueryBuilder, lesson: StimulusSet, whole: Tensor
+) -> list[list[_Use]]:
     uses: list[list[_Use]] = [[] for _ in lesson.contrast.words]
     for item in lesson.items:
         (ids, words), _ = builder.in_context(item, Line(item.sentence, item.category))
@@ -91,13 +104,15 @@ def _by_whole_exposure(
     candidates = _candidates(uses, whole, ordinary)
     tokens = whole[candidates]
     queries = []
-    for cell, token in enumerate(tokens.tolist()):
+    for tally, token in enumerate(tokens.tolist()):
         for use in uses:
             ids = tuple(token if i < 0 else i for i in use.ids)
-            targets = tuple(Target(p - 1, ids[p], cell) for p in use.scored)
+            targets = tuple(Target(p - 1, ids[p], tally) for p in use.scored)
             queries.append(Query(ids[:-1], targets, common=min(use.place, len(ids) - 1)))
     no_words = torch.zeros(1, 0, 1, scorer.network.dim, device=whole.device)
-    scores = Sums(scorer, queries, len(tokens), reused=False)(no_words, whole.new_zeros(1))[0]
+    scores = LogProbabilities(scorer, queries, len(tokens), reused=False)(
+        no_words, whole.new_zeros(1)
+    )[0]
     if opening := sum(use.predicted is None for use in uses):
         scores += opening * ordinary.known_shares[tokens].log()
     return tokens, scores

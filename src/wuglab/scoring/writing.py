@@ -21,7 +21,7 @@ def sentences_of(text: OrdinaryText, scorer: Scorer) -> tuple[str, ...]:
     """What the model writes is drawn from its own probabilities, by a named random stream."""
     if text.sentences:
         return text.sentences
-    return scorer.fitting(lambda: _written(text, scorer))
+    return scorer.within_memory(lambda: _written(text, scorer))
 
 
 def _written(text: OrdinaryText, scorer: Scorer) -> tuple[str, ...]:

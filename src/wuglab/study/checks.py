@@ -27,10 +27,10 @@ def check_contrasts(
             problems += _imbalance(contrast)
         if whole and contrast.learners:
             problems += check_learners(contrast, tested)
-        for own in distinct_designs(contrast) if contrast.learners else [contrast]:
-            problems += _unlearned_words(own) if whole else []
-            problems += _blank_or_name(own)
-            problems += _repeats(own)
+        for design in distinct_designs(contrast) if contrast.learners else [contrast]:
+            problems += _unlearned_words(design) if whole else []
+            problems += _blank_or_name(design)
+            problems += _repeats(design)
         problems += shared_words(contrast, ignored, english)
     return list(dict.fromkeys(problems))
 
@@ -112,8 +112,8 @@ def _blank_or_name(contrast: Contrast) -> Iterator[Problem]:
             holders.setdefault(name, set()).add(item.category)
     tested = {(i.category, n) for i in contrast.items if i.is_choice for n in i.names}
     for item in contrast.split("train"):
-        own = [name for name in item.names if len(holders[name]) == 1]
-        if BLANK in item.slots and any((item.category, name) in tested for name in own):
+        unique = [name for name in item.names if len(holders[name]) == 1]
+        if BLANK in item.slots and any((item.category, name) in tested for name in unique):
             yield Problem(item.where, MASK_OR_WORD)
 
 

@@ -1,14 +1,14 @@
 """The user's own columns, as they stand in the results."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from wuglab.errors import InputError, suggest
+from wuglab.errors import NOWHERE, InputError, Problem, suggest
 from wuglab.study.design import Contrast, Item, Study, grouped
-from wuglab.study.tables.values import Number, numbers_in, ratings_in
+from wuglab.study.tables.values import MISSING, Number, numbers_in, ratings_in
 
 EXPOSURE = "exposure_"
 # The item tables' columns. `learner` and `similarity` are ours only in a study that fills them.
@@ -21,11 +21,11 @@ _OURS = frozenset(
 def find_column(typed: str, names: Iterable[str], setting: str) -> str:
     """The column that a setting names, whatever its letter case."""
     names = list(names)
-    found = [name for name in names if name.casefold() == typed.casefold()]
-    if not found:
+    matches = [name for name in names if name.casefold() == typed.casefold()]
+    if not matches:
         hint = suggest(typed, names) if names else "The table has no columns of your own."
         raise InputError(f"{setting} is '{typed}', but the stimuli have no such column. {hint}")
-    return typed if typed in found else found[0]
+    return typed if typed in matches else matches[0]
 
 
 def _typed_column(cells: Sequence[str], numbers: Mapping[str, Number] | None) -> pd.Series:
@@ -54,8 +54,8 @@ def exposures_by_row(contrast: Contrast) -> tuple[list[list[Item]], np.ndarray]:
         if key not in places:
             places[key] = len(lessons)
             named = {} if isinstance(key, str) else {i.number: i for w in key for i in by_word[w]}
-            own = [named[number] for number in sorted(named)]
-            lessons.append(own or by_category.get(item.category, exposures))
+            lesson = [named[number] for number in sorted(named)]
+            lessons.append(lesson or by_category.get(item.category, exposures))
         place_of.append(places[key])
     return lessons, np.array(place_of, int)
 
@@ -69,7 +69,8 @@ class OwnColumns:
     def names(self) -> dict[str, str]:
         """Each column's name in the results: `user_` goes before one that clashes with ours."""
         settings = self._study.settings
-        ours = _OURS | {"learner" * bool(settings.learners), "similarity" * bool(settings.probe)}
+        filled = {"learner": settings.learners, "similarity": settings.probe}
+        ours = _OURS | {name for name in filled if filled[name]}
         ours |= {f"{EXPOSURE}{name}".casefold() for name in self._of_exposures}
         names: dict[str, str] = {}
         for column in self._typed:
@@ -89,16 +90,12 @@ class OwnColumns:
         filled = [
             name for name in filled if name.casefold() != (settings.learners or "").casefold()
         ]
-        return filled + ["category"] * bool(settings.learners and exposures[0].category)
+        return [*filled, "category"] if settings.learners and exposures[0].category else filled
 
     def of_items(self, items: Sequence[Item]) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                name: _typed_column([item.extra[typed] for item in items], self._numbers[typed])
-                for typed, name in self.names.items()
-            },
-            index=range(len(items)),
-        )
+        cells = {typed: [item.extra[typed] for item in items] for typed in self.names}
+        columns = {self.names[t]: _typed_column(cells[t], self._numbers[t]) for t in cells}
+        return pd.DataFrame(columns, index=range(len(items)))
 
     def of_exposures(self, groups: Sequence[Sequence[Item]]) -> pd.DataFrame:
         """One row for each group of exposures. Values that differ within one are listed, and
@@ -120,11 +117,11 @@ class OwnColumns:
     @cached_property
     def _numbers(self) -> dict[str, dict[str, Number] | None]:
         """Of each whole column, so that it has one type in every contrast."""
+        readers = {
+            name: ratings_in if self._is_rating(name) else numbers_in for name in self._typed
+        }
         return {
-            name: (ratings_in if self._is_rating(name) else numbers_in)(
-                [item.extra[name] for item in self._study.items]
-            )
-            for name in self._typed
+            n: read([item.extra[n] for item in self._study.items]) for n, read in readers.items()
         }
 
     @cached_property
@@ -141,14 +138,43 @@ class OwnColumns:
             return [own for c in contrasts for own in grouped(c.split("train"), "learner").values()]
         return [lesson for contrast in contrasts for lesson in exposures_by_row(contrast)[0]]
 
-    def is_filled(self, name: str) -> bool:
+    def problems_with(self, columns: Iterable[str], setting: str) -> Iterator[Problem]:
+        """Each of the `columns` that a `setting` names must be there, and be filled."""
+        for typed in columns:
+            try:
+                if not self._is_filled(self.factor(typed, setting)):
+                    text = f"{setting} would have no effect: no test or train row fills '{typed}'."
+                    yield Problem(NOWHERE, text)
+            except InputError as error:
+                yield Problem(NOWHERE, str(error))
+
+    def problems_with_ratings(self, typed: str) -> Iterator[Problem]:
+        """The column `typed` must hold people's ratings, of rows of one kind."""
+        items = self._study.items
+        try:
+            column = find_column(typed, self._typed, "human")
+        except InputError as error:
+            yield Problem(NOWHERE, str(error))
+            return
+        rated = [item for item in items if item.extra[column] not in ("", MISSING)]
+        if ratings_in([item.extra[column] for item in rated]) is None:
+            odd = next((item for item in rated if not ratings_in([item.extra[column]])), None)
+            text = f"human needs numbers in the column '{column}', all written in one way."
+            where, detail = (odd.where, f"'{odd.extra[column]}'") if odd else (NOWHERE, "")
+            yield Problem(where, text, detail=detail)
+        if len({item.is_judged or item.kind for item in rated if item.split == "test"}) > 1:
+            yield Problem(NOWHERE, "the rated rows have different outcomes. Rate rows of one kind.")
+        if self.factor(typed, "human").startswith(EXPOSURE) and not self._study.settings.learners:
+            yield Problem(NOWHERE, f"human would have no effect: no test row fills '{column}'.")
+
+    def _is_filled(self, name: str) -> bool:
         """Whether some score has a value in the results' column of this name."""
         tests = [item for item in self._study.items if item.split == "test"]
         if name.startswith(EXPOSURE) and name not in self.names.values():
             return True
         if name in ("category", "learner") and name not in self.names.values():
             return any(getattr(item, name) for item in self._study.items)
-        typed = next(typed for typed, own in self.names.items() if own == name)
+        typed = next(typed for typed, stored in self.names.items() if stored == name)
         return any(item.extra[typed] not in ("", "NA") for item in tests)
 
     def factor(self, typed: str, setting: str) -> str:

@@ -45,13 +45,13 @@ class _Names:
         parts = self._parts(label)
         ending_at: list[list[Categories]] = [[()]]
         for end in range(1, len(parts) + 1):
-            found = [
+            readings = [
                 (*before, self._by_key[parts[start:end]])
                 for start in range(max(0, end - self._longest), end)
                 if parts[start:end] in self._by_key
                 for before in ending_at[start]
             ]
-            ending_at.append(found[:8])
+            ending_at.append(readings[:8])
         return list(dict.fromkeys(map(_ordered, ending_at[-1])))
 
     def of(self, categories: Categories) -> str:
@@ -146,8 +146,8 @@ def _find(asked: str, offered: Sequence[_Group], names: _Names, can_combine: boo
         listed = " or ".join(f"'{' vs '.join(reading)}'" for reading in readings)
         raise InputError(f"the contrast '{asked}' could be {listed}. Write one of those.")
     name = names.of(readings[0]) if readings else None
-    if found := [group for group in offered if group.name == name]:
-        return found[0]
+    if matches := [group for group in offered if group.name == name]:
+        return matches[0]
     if name is None or not can_combine:
         known = [group.name for group in offered]
         raise InputError(f"no contrast '{asked}' in this study. {suggest(asked, known)}")
@@ -161,8 +161,8 @@ def _with_rows(group: _Group, untied: dict[str, list[Item]]) -> Contrast:
 
 def for_learner(contrast: Contrast, learner: str, shared: bool = True) -> Contrast:
     rows = contrast.rows_by_learner
-    own = [*rows[learner], *(rows.get("", ()) if shared else ())]
-    return _contrast(contrast.name, contrast.categories, own, learner)
+    items = [*rows[learner], *(rows.get("", ()) if shared else ())]
+    return _contrast(contrast.name, contrast.categories, items, learner)
 
 
 def _contrast(name: str, categories: Categories, rows: list[Item], learner: str = "") -> Contrast:
@@ -179,11 +179,11 @@ def _own_words(categories: Categories, exposures: Sequence[Item]) -> dict[str, s
     slots: dict[str, set[str]] = {category: set() for category in (*categories, "")}
     for item in exposures:
         slots[item.category].update(item.slots)
-    holders = Counter(slot for own in slots.values() for slot in own)
+    holders = Counter(slot for held in slots.values() for slot in held)
     words = {}
-    for category, own in slots.items():
-        unique = [slot for slot in own if holders[slot] == 1]
-        if BLANK in own or category.casefold() in own:
+    for category, held in slots.items():
+        unique = [slot for slot in held if holders[slot] == 1]
+        if BLANK in held or category.casefold() in held:
             words[category] = category or NAMELESS
         elif len(unique) == 1:
             words[category] = unique[0]

@@ -17,7 +17,7 @@ NAMELESS = "word"  # The novel word of a blank whose row has no category.
 HANDFUL = 4  # Up to this many words, or categories, are taken for one designed set.
 
 
-class Cells(dict[str, str]):
+class OwnValues(dict[str, str]):
     """A row's cells in the user's own columns. It is handed to their code, and cannot change."""
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
@@ -26,7 +26,7 @@ class Cells(dict[str, str]):
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Cells, (dict(self),)
+        return OwnValues, (dict(self),)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Item:
     sentence: str
     bad: str = ""
     contrast: str = ""
-    extra: Mapping[str, str] = field(default_factory=Cells)
+    extra: Mapping[str, str] = field(default_factory=OwnValues)
     where: Place = NOWHERE
     learner: str = ""
     context: str = ""
@@ -126,7 +126,7 @@ class Contrast:
         return tuple(tuple(self._places[word.casefold()] for word in group) for group in groups)
 
     def category_of(self, word: str) -> str:
-        return next((c for c, own in self.word_of.items() if own == word), "")
+        return next((c for c, name in self.word_of.items() if name == word), "")
 
     @cached_property
     def rows_by_learner(self) -> dict[str, list[Item]]:
@@ -173,11 +173,9 @@ class Study:
 
     @cached_property
     def digest(self) -> str:
+        rows = [(i.split, i.category, i.sentences, i.contrast, dict(i.extra)) for i in self.items]
         return digest(
-            [
-                (i.split, i.category, i.sentences, i.contrast, dict(i.extra), *[0] * i.unacceptable)
-                for i in self.items
-            ]
+            [(*r, 0) if i.unacceptable else r for r, i in zip(rows, self.items, strict=True)]
         )
 
     @cached_property

@@ -38,7 +38,7 @@ def distinct_designs(contrast: Contrast) -> Iterator[Contrast]:
     they have already been checked against."""
     seen = set()
     for learner in contrast.learners:
-        own = for_learner(contrast, learner, shared=False)
-        design = (own.words, tuple(own.word_of))
-        yield own if design in seen else for_learner(contrast, learner)
+        copy = for_learner(contrast, learner, shared=False)
+        design = (copy.words, tuple(copy.word_of))
+        yield copy if design in seen else for_learner(contrast, learner)
         seen.add(design)

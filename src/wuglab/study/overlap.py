@@ -27,8 +27,8 @@ def shared_words(contrast: Contrast, ignored: frozenset[str], english: bool) -> 
     what = "a content word" if english else "a likely content word"
     for split in ("dev", "test"):
         items = contrast.split(split)
-        found = (taught.get(i.learner, set()).intersection(words_of(i.sentence)) for i in items)
-        shared = {item.where: words for item, words in zip(items, found, strict=True) if words}
+        common = (taught.get(i.learner, set()).intersection(words_of(i.sentence)) for i in items)
+        shared = {item.where: words for item, words in zip(items, common, strict=True) if words}
         if shared:
             words = first_few(sorted(set().union(*shared.values())))
             yield note(

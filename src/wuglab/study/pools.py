@@ -24,18 +24,20 @@ def exposure_pools(contrast: Contrast) -> list[Pool]:
         taught.setdefault(contrast.words_in(item), set()).add(fingerprint(item.sentence))
 
     def pools(rows: list[Item]) -> list[Pool]:
-        found: dict[frozenset[str], dict[str, Item]] = {words: {} for words in taught}
+        by_word: dict[frozenset[str], dict[str, Item]] = {words: {} for words in taught}
         for item in (replace(row, kind="exposure", bad="") for row in rows if not row.unacceptable):
             words, text = contrast.words_in(item), fingerprint(item.sentence)
             if words in taught and text not in taught[words]:
-                found[words][text] = item
+                by_word[words][text] = item
         order = sorted(taught, key=lambda words: sorted(map(contrast.words.index, words)))
-        return [Pool(len(taught[w]), [found[w][text] for text in sorted(found[w])]) for w in order]
+        return [
+            Pool(len(taught[w]), [by_word[w][text] for text in sorted(by_word[w])]) for w in order
+        ]
 
-    def fewest(found: list[Pool]) -> int:
-        return min((len(pool.candidates) for pool in found), default=0)
+    def fewest(by_word: list[Pool]) -> int:
+        return min((len(pool.candidates) for pool in by_word), default=0)
 
-    found = pools(contrast.split("spare"))
-    if fewest(found) < _ENOUGH_SPARES:
-        found = pools(contrast.split("dev") + contrast.split("spare"))
-    return found if fewest(found) else []
+    by_word = pools(contrast.split("spare"))
+    if fewest(by_word) < _ENOUGH_SPARES:
+        by_word = pools(contrast.split("dev") + contrast.split("spare"))
+    return by_word if fewest(by_word) else []

@@ -57,10 +57,10 @@ def sentence_faults(item: Item, needs_word: bool) -> Iterator[Problem]:
         yield Problem(item.where, text.replace("the sentence", "the context", 1))
     if BLANK in slots_of(item.context):
         yield Problem(item.where, "the context has a blank. Name its word, as in {wug}.")
-    own = [set(slots_of(sentence)) - {FILLER} for sentence in item.sentences]
-    for sentence, slots in zip(item.sentences, own, strict=True):
+    held = [set(slots_of(sentence)) - {FILLER} for sentence in item.sentences]
+    for sentence, slots in zip(item.sentences, held, strict=True):
         # One half of a pair may have a real word where the other has a named one.
-        excused = not needs_word or any(other and BLANK not in other for other in own)
+        excused = not needs_word or any(other and BLANK not in other for other in held)
         blanks = slots_of(sentence).count(BLANK)
         text = _text_fault(sentence)
         if not text and blanks > 1:

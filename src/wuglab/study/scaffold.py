@@ -11,7 +11,13 @@ _STARTERS = Path(__file__).parent / "data" / "starters"
 
 
 def new(folder: str | os.PathLike[str], design: str | None = None) -> Path:
-    """Write a commented study that runs as it is, into a new or empty folder."""
+    """Write a commented study that runs as it is, and give its folder.
+
+    Args:
+        folder: A new or empty one.
+        design: `categories` (the default), `cross-dative`, `argument-roles`, `verb-alternations`,
+            `chimeras` or `ity-ness`.
+    """
     designs, design = sorted(path.name for path in _STARTERS.iterdir()), design or "categories"
     if design not in designs:
         raise InputError(f"no design '{design}'. {suggest(design, designs)}")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator
 
 from wuglab.errors import NOWHERE, Place, Problem, note, raise_fatal, suggest
 
@@ -12,10 +12,6 @@ Count = Annotated[int, Field(ge=1, le=100_000)]
 Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Rates = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=1)]
-Loss = Literal["slot", "sentence", "authors"]
-Init = Literal["mean", "gaussian", "words", "file", "analogy"]
-Score = Literal["slot", "sentence", "words"]
-RateUnit = Literal["spread", "absolute"]
 
 PATHS = ("exemplars", "init_file", "ordinary_text")
 MODEL_SETTINGS = ("model", "revision", "device", "dtype")
@@ -27,7 +23,8 @@ _RETIRED = {
 
 
 class Settings(BaseModel):
-    """As the user gave them. `None` leaves the choice to the model and the study."""
+    """As the user gave them. `None` leaves the choice to the piece that owns the setting, or to
+    the run. These flat keys are an adapter: a piece's arguments are checked against them."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
@@ -58,37 +55,38 @@ class Settings(BaseModel):
     # The start
     seeds: Count | None = None
     first_seed: int = Field(default=0, ge=0)
-    init: Init | None = None
+    init: Literal["mean", "gaussian", "words", "file", "analogy"] | None = None
     init_noise: Amount | None = None
     init_words: tuple[str, ...] | dict[str, tuple[str, ...]] = ()
     init_file: str | None = None
     output_bias: Literal["mean"] | float = "mean"
 
     # Training
-    steps: Count = 70
+    steps: Count | None = None
     rates: Rates | None = None
-    rate_unit: RateUnit | None = None
-    optimizer: Literal["adam", "sgd"] = "adam"
-    weight_decay: Amount = 0.0
-    loss: Loss | None = None
+    rate_unit: Literal["spread", "absolute"] | None = None
+    optimizer: Literal["adam", "sgd"] | None = None
+    weight_decay: Amount | None = None
+    loss: Literal["slot", "sentence", "authors"] | None = None
     guard: bool | None = None
-    stop_probability: Share = 0.5
-    intrusion_limit: Share = 0.0005
+    stop_probability: Share | None = None
+    intrusion_limit: Share | None = None
     ordinary_text: str | None = None
-    selection: Literal["dev", "last"] = "dev"
+    selection: Literal["dev", "last"] | None = None
     dev_every: Count | None = None
     dev_items: Count | None = None
     trajectories: bool | None = None
     path: Literal["auto", "full"] = "auto"
 
     # Testing
-    score: Score | None = None
+    score: Literal["slot", "sentence", "words"] | None = None
     other_words: Literal["visible", "masked"] = "visible"
     per_token: bool = False
     ties: Literal["chance", "wrong"] = "chance"
     confidence: float = Field(default=0.95, gt=0.5, lt=1)
 
     # Other conditions, and analyses
+    conditions: dict[str, dict[str, JsonValue]] = {}
     in_context: bool = False
     analogy: bool | None = None
     analogy_words: Count | None = None
@@ -96,8 +94,8 @@ class Settings(BaseModel):
     n_exemplars: int = Field(default=500, ge=3)
     exemplar_order: Literal["frequent", "random"] = "frequent"
     exemplar_forms: Literal["forms", "lemmas"] = "forms"
-    region_dims: Count = 2
-    movement_axis: Literal["between", "toward"] = "between"
+    region_dims: Count | None = None
+    movement_axis: Literal["between", "toward"] | None = None
     paper_only: bool = False
     controls: bool | None = None
     null_draws: Count | None = None
@@ -133,32 +131,19 @@ class Settings(BaseModel):
 
 
 class Resolved(Settings):
-    """With every choice made."""
+    """With every choice made, also those of the built-in pieces."""
 
     label: str
-    detokenize: bool
     seeds: Count
-    init: Init
-    init_noise: Amount
-    rates: Rates
-    rate_unit: RateUnit
-    loss: Loss
-    guard: bool
-    dev_every: Count
-    trajectories: bool
-    score: Score
-    analogy: bool
+    loss: str  # type: ignore[assignment]  # The objective's name.
     controls: bool
     null_draws: Count
     robustness: bool
-    exposure_sets: Count
-    exposure_seeds: Count
-    exposure_counts: tuple[Count, ...]
-    counterbalanced: bool  # Whether the words' starts are drawn alike, and may be exchanged.
+    counterbalanced: bool = True  # Whether starts that are drawn alike are exchanged.
 
     @property
     def random_starts(self) -> bool:
-        return self.init_noise > 0 or self.loss == "authors"
+        return bool(self.init_noise) or self.loss == "authors"
 
     @property
     def seed_numbers(self) -> tuple[int, ...]:
@@ -176,16 +161,20 @@ def parse_settings(
     try:
         settings = Settings(**{key: value for key, value in values.items() if key not in _RETIRED})
     except ValidationError as error:
-        for found in error.errors():
-            key = str(found["loc"][0])
+        for fault in error.errors():
+            key = str(fault["loc"][0])
             if key == "trust_remote_code":
                 text = "a study cannot turn on remote code. Pass --trust-remote-code yourself."
             elif key in ("conditions", "analyses"):
-                text = f"a study file runs no code. Pass {key}= to wuglab.run in Python."
-            elif found["type"] == "extra_forbidden":
+                text = (
+                    "a study file runs no code, and nor does a sweep. A built-in condition is "
+                    "written as `conditions: {hard: {like: trained, rates: [0.01]}}`. Pass your "
+                    f"own {key} to wuglab.run in Python."
+                )
+            elif fault["type"] == "extra_forbidden":
                 text = f"unknown setting '{key}'. {suggest(key, [*Settings.model_fields, *also])}"
             else:
-                text = f"{key} is {values[key]!r}. {found['msg']}."
+                text = f"{key} is {values[key]!r}. {fault['msg']}."
             problems.append(Problem(where, text))
     raise_fatal(problems)
     return settings

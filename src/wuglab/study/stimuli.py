@@ -10,7 +10,7 @@ import pandas as pd
 from wuglab.errors import InputError, Place, Problem, any_fatal, note
 from wuglab.study.column_roles import unread_columns, with_ratings_apart
 from wuglab.study.columns import find_column
-from wuglab.study.design import Cells, Item, Kind
+from wuglab.study.design import Item, Kind, OwnValues
 from wuglab.study.markup import BLANK, normalise, normalise_context, slots_of, without_stray_start
 from wuglab.study.rows import MASK_OR_WORD, usable
 from wuglab.study.settings import Settings
@@ -75,7 +75,7 @@ def items_of(table: Table, settings: Settings, problems: list[Problem]) -> list[
             sentence=sentence,
             bad=bad,
             contrast=labels[row],
-            extra=Cells({name: column[row] for name, column in table.own.items()}),
+            extra=OwnValues({name: column[row] for name, column in table.own.items()}),
             where=place,
             learner=learners[row],
             context=contexts[row],

@@ -29,6 +29,6 @@ def model_versions(
         if name and not Path(typed).exists():
             versions.append(ModelVersion(name, revision))
         else:
-            own = settings.revision if typed == settings.model else None
-            versions += [ModelVersion(typed, r) for r in revisions] or [ModelVersion(typed, own)]
+            pinned = settings.revision if typed == settings.model else None
+            versions += [ModelVersion(typed, r) for r in revisions] or [ModelVersion(typed, pinned)]
     return list(dict.fromkeys(versions))

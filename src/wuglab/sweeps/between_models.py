@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses import claims
-from wuglab.analyses.factor_contrasts import CONFOUNDED, CROSSED, Hypothesis, hypotheses
+from wuglab.analyses.factor_contrasts import CONFOUNDED, Hypothesis, hypotheses
 from wuglab.analyses.hypotheses import Observed, row_of
-from wuglab.experiment.estimator import Estimator
-from wuglab.experiment.score_rows import ScoreRows
-from wuglab.inference.estimate import ANY, Range
-from wuglab.results.stored import Results
+from wuglab.api.results import Results
+from wuglab.contract import claims
+from wuglab.contract.estimator import Estimator, difference_range
+from wuglab.contract.numbers import CROSSED
+from wuglab.contract.run import MAIN, START
+from wuglab.contract.score_rows import ScoreRows
+from wuglab.inference.estimate import Range
 from wuglab.study.columns import OwnColumns
 from wuglab.study.design import Study
+from wuglab.study.settings import Resolved
 from wuglab.study.versions import ModelVersion
 
 MODEL = "model"
@@ -35,19 +38,19 @@ class _Scores(NamedTuple):
 def model_tests(study: Study, runs: Sequence[Results]) -> pd.DataFrame:
     """Rows of `tests`, for the main condition and outcome: each pair of models, and whether their
     difference turns on a column in `by`. They are not yet corrected."""
-    columns, condition = OwnColumns(study), "trained" if study.has_exposures else "untrained"
+    columns, condition = OwnColumns(study), MAIN if study.has_exposures else START
     by = [columns.factor(typed, "by") for typed in study.settings.by]
     items = [_items(run, condition) for run in runs]
-    random_starts = study.has_exposures and any(r.manifest["settings"]["init_noise"] for r in runs)
+    settings = Resolved.model_construct(**runs[0].manifest["settings"])
     rows = []
     for contrast in study.contrasts:
-        estimator = Estimator(ScoreRows(contrast, columns), study.settings, random_starts)
+        estimator = Estimator(ScoreRows(contrast, columns), settings)
         measure = estimator.rows.measures[0]
         models = [
-            _scores(run, own[own["contrast"] == contrast.name], measure)
-            for run, own in zip(runs, items, strict=True)
+            _scores(run, table[table["contrast"] == contrast.name], measure)
+            for run, table in zip(runs, items, strict=True)
         ]
-        scale = Range(-1.0, 1.0, is_share=True) if measure == "correct" else ANY
+        scale = difference_range(measure)
         pairs = [
             p for p in combinations(models, 2) if len(models) <= _FEW_MODELS or p[0] is models[0]
         ]
@@ -55,20 +58,15 @@ def model_tests(study: Study, runs: Sequence[Results]) -> pd.DataFrame:
         sizes = Counter(hypothesis.by for hypothesis in asked)
         smallest = claims.smallest_effect(measure, study.settings.per_token)
         for baseline, model in pairs:
-            values, gains = (
-                _paired(model.values, baseline.values),
-                _paired(model.gains, baseline.gains),
-            )
+            values = _paired(model.values, baseline.values)
+            gains = _paired(model.gains, baseline.gains)
             # A masked model's score for a sentence is on another scale than a causal model's.
             unlike = measure == "logprob" and model.kind != baseline.kind
-            control = "frequency" * study.has_exposures
+            control = "frequency" if study.has_exposures else ""
             observed = Observed(values, scale, None, control, gains, None, {})
             labels = {"model": model.version.model, "revision": model.version.revision or ""}
-            labels |= {
-                "contrast": contrast.name,
-                "condition": condition,
-                "outcome": claims.outcome_of(measure),
-            }
+            labels |= {"contrast": contrast.name, "condition": condition}
+            labels["outcome"] = claims.outcome_of(measure)
             for hypothesis in asked:
                 family = len(pairs) * sizes[hypothesis.by] * len(study.contrasts)
                 row = row_of(hypothesis, observed, smallest, family)
@@ -79,7 +77,7 @@ def model_tests(study: Study, runs: Sequence[Results]) -> pd.DataFrame:
 
 def _items(run: Results, condition: str) -> pd.DataFrame:
     wanted = "model revision contrast condition seed correct logprob as_frequent".split()
-    wanted += ["similarity"] * bool(run.manifest["settings"]["probe"])
+    wanted += ["similarity"] if run.manifest["settings"]["probe"] else []
     return pd.concat(part[part["condition"] == condition] for part in run.chunks("items", wanted))
 
 
@@ -95,9 +93,9 @@ def _asked(
     estimator: Estimator, by: Sequence[str], values: np.ndarray, scale: Range
 ) -> Iterator[Hypothesis]:
     yield Hypothesis("difference", "", "", "", estimator.mean_of(values, scale))
-    for own in hypotheses(estimator, by, ~np.isnan(values[0]), estimator.strata(scale)):
-        if own.kind == "difference" and own.by in by:
-            yield own._replace(kind="interaction")
+    for hypothesis in hypotheses(estimator, by, ~np.isnan(values[0]), estimator.strata(scale)):
+        if hypothesis.kind == "difference" and hypothesis.by in by:
+            yield hypothesis._replace(kind="interaction")
 
 
 def _named(hypothesis: Hypothesis, model: ModelVersion, baseline: ModelVersion) -> dict[str, Any]:

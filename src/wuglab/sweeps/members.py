@@ -2,19 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from wuglab import files
+from wuglab.api.results import Results, load
 from wuglab.errors import InputError
 from wuglab.models import hub
 from wuglab.models.spec import ModelSpec
 from wuglab.report.methods import methods
 from wuglab.report.publish import is_incomplete
-from wuglab.results.manifest import Manifest
-from wuglab.results.stored import Results, load
 from wuglab.seeding import digest
 from wuglab.study.versions import ModelVersion
 
@@ -42,10 +41,10 @@ class Member:
         """Changes whenever the model's files may have. The job then compares the weights."""
         if not self.spec.folder:
             return getattr(hub.snapshot(self.spec), "name", "")
-        found = (
+        listed = (
             (path.name, path.stat()) for path in sorted(self.spec.folder.iterdir()) if path.exists()
         )
-        return digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found])
+        return digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in listed])
 
     def is_current(self, sweep: Path, earlier: Sequence[Record]) -> bool:
         results = finished(sweep / self.place)
@@ -53,18 +52,14 @@ class Member:
             return False
         if not self.spec.folder:
             return self.stamp in ("", results.manifest["model"]["commit"])
-        return any((own["folder"], own["stamp"]) == (self.place, self.stamp) for own in earlier)
+        return any((run["folder"], run["stamp"]) == (self.place, self.stamp) for run in earlier)
 
     def record(self, error: str) -> Record:
         stamp = "" if error else self.stamp
         error = _FOLDERS.sub("", error.replace(self.spec.name, self.name))
         named = {"model": self.name, "revision": self.spec.revision, "label": self.label}
-        return named | {
-            "folder": self.place,
-            "key": _key(self.spec),
-            "stamp": stamp,
-            "error": error,
-        }
+        place = {"folder": self.place, "key": _key(self.spec)}
+        return named | place | {"stamp": stamp, "error": error}
 
 
 def _key(spec: ModelSpec) -> str:
@@ -78,9 +73,9 @@ def members_of(
     specs = list({_key(spec): spec for spec in specs}.values())
     if label and len({spec.name for spec in specs}) > 1:
         raise InputError("label names one model, and this sweep has several. Take it out.")
-    named = {own["key"]: own["model"] for own in earlier if not own["error"]}
+    named = {run["key"]: run["model"] for run in earlier if not run["error"]}
     uses = Counter((spec.label, spec.revision) for spec in specs if _key(spec) not in named)
-    uses.update((own["model"], own["revision"]) for own in earlier if not own["error"])
+    uses.update((run["model"], run["revision"]) for run in earlier if not run["error"])
     parents = [spec.folder.resolve().parent for spec in specs if spec.folder]
     clashing = {
         spec.folder.resolve().parent for spec in specs if spec.folder and uses[spec.label, None] > 1
@@ -89,13 +84,13 @@ def members_of(
         {name.partition("/")[0] for name in named.values() if re.match(r"folder\d+/", name)}
     )
     numbers = {
-        own: first + n
-        for n, own in enumerate(dict.fromkeys(p for p in parents if p in clashing), 1)
+        run: first + n
+        for n, run in enumerate(dict.fromkeys(p for p in parents if p in clashing), 1)
     }
 
     def name(spec: ModelSpec) -> str:
         number = spec.folder and numbers.get(spec.folder.resolve().parent)
-        return named.get(_key(spec)) or label or f"folder{number}/" * bool(number) + spec.label
+        return named.get(_key(spec)) or label or (f"folder{number}/" if number else "") + spec.label
 
     return [Member(spec, name(spec)) for spec in specs]
 
@@ -108,7 +103,9 @@ def finished(folder: Path) -> Results | None:
     return None if results.damaged_files() else results
 
 
-def completed(record: Record, sweep: Path, identity: Manifest) -> tuple[Record, Results | None]:
+def completed(
+    record: Record, sweep: Path, identity: Mapping[str, Any]
+) -> tuple[Record, Results | None]:
     """With the run's methods, or else with why the run cannot be used."""
     if record["error"]:
         return record, None

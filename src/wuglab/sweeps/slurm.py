@@ -44,7 +44,16 @@ _VARIABLES_OF = {
 @dataclass(frozen=True)
 class Cluster:
     """What each SLURM job asks for. What is left out follows any `SBATCH_` variable. Else a job
-    gets 120 minutes, no GPU, and memory for the models' size."""
+    gets 120 minutes, no GPU, and memory for the models' size.
+
+    Args:
+        partition: The SLURM partition.
+        minutes: The time limit. A job that reaches it is queued again, and resumes.
+        gpus: 0 or 1.
+        cpus: How many cores.
+        memory_gb: How much memory.
+        account: The SLURM account.
+    """
 
     partition: str | None = None
     minutes: int | None = None
@@ -151,7 +160,7 @@ class _Queue:
             # A lone job that has left the queue is an error to `squeue`.
             if not listed.returncode or "Invalid job id" in listed.stderr:
                 absent = set(job_ids) - set(listed.stdout.split())
-                self._absences = {own: self._absences.get(own, 0) + 1 for own in absent}
+                self._absences = {job: self._absences.get(job, 0) + 1 for job in absent}
         return {job_id for job_id, count in self._absences.items() if count >= _LISTINGS}
 
 

@@ -10,6 +10,9 @@ import pandas as pd
 
 from wuglab import files
 from wuglab.analyses.hypotheses import Hypotheses
+from wuglab.api.given_model import GivenModel
+from wuglab.api.results import Results
+from wuglab.api.runner import Request
 from wuglab.errors import InputError, raise_fatal
 from wuglab.models import hub
 from wuglab.models.spec import ModelSpec
@@ -19,9 +22,8 @@ from wuglab.results import tables
 from wuglab.results.checkpoints import corrected
 from wuglab.results.folder import claimed, set_aside
 from wuglab.results.identity import identity_of, study_record
-from wuglab.results.manifest import write_manifest
-from wuglab.results.stored import Results
-from wuglab.runner import Request
+from wuglab.results.manifest import Description, Manifest
+from wuglab.results.manifest_file import write_manifest
 from wuglab.seeding import digest
 from wuglab.study.design import Study
 from wuglab.study.loading import DEFAULT_STUDY, Source, load_study
@@ -48,9 +50,20 @@ def sweep(
 ) -> Results:
     """Run a study on each model at each revision, and return the joined results.
 
-    With `cluster` the jobs go to SLURM. `jobs` is how many run at once. `shards` splits each
-    model's learners over that many jobs. A failed model does not stop the rest: `Results.failed`
-    has its error. Models from earlier calls stay in the folder.
+    A failed model does not stop the rest: `Results.failed` has its error. Models from earlier
+    calls stay in the folder.
+
+    Args:
+        study: As for `run`.
+        models: Names or folders, each perhaps as `NAME@REVISION`. Default: the study's.
+        revisions: Each is run for each model, such as the checkpoints `step1000` and `step2000`.
+        output: The sweep's folder. Default: one under `results/`.
+        cluster: Sends the jobs to SLURM.
+        jobs: How many run at once. Default: 1, or all on SLURM.
+        shards: Splits each model's learners over so many jobs.
+        trust_remote_code: Let the models run code of their own.
+        quiet: Show no progress.
+        **settings: As for `run`. `conditions` is a dict, as in a study file.
     """
     for one, several in (("model", models), ("revision", revisions)):
         if settings.get(one) and several:
@@ -68,7 +81,7 @@ def sweep(
     del identity["model"], identity["revision"], identity["label"]
     name = files.slug(f"{read.name}-sweep-{digest([identity, versions])[:8]}")
     folder = Path("results", name) if output is None else files.user_path(output)
-    manifest: dict[str, Any] = {
+    manifest: Manifest = {
         "kind": "sweep",
         "study": study_record(read),
         "settings": read.settings.shareable() | {"model": None},
@@ -100,17 +113,16 @@ def sweep(
         manifest |= {"runs": [record for record, _ in checked], "notes": list(equal_weights(runs))}
         for text in manifest["notes"]:
             progress.say(f"Note: {text}")
-        manifest |= {
-            "tables": dict(_joined(folder, read, [results for _, results in runs])),
-            "files": {},
-        }
+        conditions = {c["name"]: c for _, run in runs for c in run.manifest["conditions"]}
+        joined = dict(_joined(folder, read, [results for _, results in runs]))
+        manifest |= {"tables": joined, "files": {}, "conditions": list(conditions.values())}
         publish(Results(folder, manifest), progress)
         return Results(folder, write_manifest(folder, manifest, complete=True))
 
 
 def _joined(
     folder: Path, study: Study, runs: Sequence[Results]
-) -> Iterator[tuple[str, tables.Description]]:
+) -> Iterator[tuple[str, Description]]:
     """Each table of the runs, end to end. `tests` also gets the tests between the models."""
     for name in runs[0].manifest["tables"]:
         sources = [(run.path / f"{name}.csv", run.manifest["tables"][name]) for run in runs]
@@ -150,9 +162,11 @@ class _Jobs:
     def _dispatch(self, parts: Sequence[tuple[Member, Any]]) -> Iterator[tuple[Any, str]]:
         tasks = []
         for member, shard in parts:
-            own = {"revision": member.spec.revision, "label": member.name}
-            settings = {k: v for k, v in self.request.settings.items() if k != "model"} | own
-            request = replace(self.request, settings=settings, model=member.spec.name, shard=shard)
+            named = {"revision": member.spec.revision, "label": member.name}
+            settings = {k: v for k, v in self.request.settings.items() if k != "model"} | named
+            request = replace(
+                self.request, settings=settings, model=GivenModel(member.spec.name), shard=shard
+            )
             tasks.append(Task(request, self.folder / member.place))
         logs = self.folder / "logs"
         if self.cluster and tasks:

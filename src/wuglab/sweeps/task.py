@@ -13,10 +13,10 @@ from typing import Any
 import psutil
 
 from wuglab import files
+from wuglab.api.runner import Request, carry_out
 from wuglab.errors import InputError
 from wuglab.process import tune_memory
 from wuglab.progress import Progress
-from wuglab.runner import Request, carry_out
 
 CRASHED = "the job crashed or was killed. Its log is in logs/"
 

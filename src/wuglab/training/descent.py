@@ -9,16 +9,24 @@ from torch import Tensor
 
 from wuglab.errors import InputError
 from wuglab.training.guard import Guard
-from wuglab.training.objectives import Fit, Objective
+from wuglab.training.objectives import Fit, Fitter
 
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 
 
 @dataclass(frozen=True)
 class Optimiser:
-    name: str = "adam"
-    steps: int = 70
-    weight_decay: float = 0.0
+    """How the vectors follow the gradient.
+
+    Args:
+        name: `adam` or `sgd`.
+        steps: The most that it takes.
+        weight_decay: Decoupled from the gradient.
+    """
+
+    name: str
+    steps: int
+    weight_decay: float
 
 
 class WordStates(NamedTuple):
@@ -55,13 +63,13 @@ class _Adam:
 
 
 def descend(
-    start: Tensor, rates: Tensor, objective: Objective, optimiser: Optimiser, guard: Guard | None
+    start: Tensor, rates: Tensor, fitter: Fitter, optimiser: Optimiser, guard: Guard | None
 ) -> Iterator[Step]:
     """`rates` is [runs, sides]. Under a guard each word stops by itself, and a run ends when all
     its words have."""
     vectors, rates = start, rates[:, None, :, None]
     runs = torch.arange(len(start), device=start.device)
-    fit = objective(vectors, runs, 0)
+    fit = fitter(vectors, runs, 0)
     moving = torch.ones(start.shape[:2], dtype=torch.bool, device=start.device)
     ceilings = guard.ceilings(start) if guard else start
     excess = guard.excess(vectors, fit.confidence, ceilings) if guard else start.new_zeros(0)
@@ -75,17 +83,17 @@ def descend(
     yield taken(0, torch.zeros_like(moving[:, 0]))
 
     def refit(some: Tensor, step: int) -> None:
-        for whole, part in zip(fit, objective(vectors[some], some, step), strict=True):
+        for whole, part in zip(fit, fitter(vectors[some], some, step), strict=True):
             whole[some] = part
         if guard:
             excess[some] = guard.excess(vectors[some], fit.confidence[some], ceilings[some])
 
     for step in range(1, optimiser.steps + 1):
         _require_finite(fit, step - 1)
-        change = guard.level(fit.gradient) if guard else fit.gradient
+        change = guard.without_mean_state(fit.gradient) if guard else fit.gradient
         if adam:
             change = adam.direction(change, step)
-            change = guard.level(change) if guard else change
+            change = guard.without_mean_state(change) if guard else change
         if optimiser.weight_decay:
             change = change + optimiser.weight_decay * vectors
         before, vectors = vectors, vectors - change * (rates * moving[:, :, None, None])

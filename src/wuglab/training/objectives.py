@@ -10,8 +10,8 @@ from wuglab.scoring import full_path
 from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.queries import Query, randomly_masked
 from wuglab.scoring.rules import Rules
-from wuglab.scoring.scorer import Scorer, Sums
-from wuglab.scoring.testing import Sheet
+from wuglab.scoring.scorer import LogProbabilities, Scorer
+from wuglab.scoring.testing import StimulusSet
 from wuglab.seeding import named_rng
 from wuglab.words import Line
 
@@ -24,19 +24,27 @@ class Fit(NamedTuple):
     confidence: Tensor  # [runs, words]: each word's mean log-probability at its own places.
 
 
+class TrainingRuns(NamedTuple):
+    """Each run's vectors before training, the number of its lesson, and its seed."""
+
+    start: Tensor
+    lessons: Tensor
+    seeds: Sequence[int]
+
+
 # From some runs' vectors, their numbers among all the runs, and the step.
-Objective = Callable[[Tensor, Tensor, int], Fit]
+Fitter = Callable[[Tensor, Tensor, int], Fit]
 
 
 def cross_entropy(
-    scorer: Scorer, rules: Rules, lessons: Sequence[Sheet], owners: Tensor
-) -> Objective:
+    scorer: Scorer, rules: Rules, lessons: Sequence[StimulusSet], owners: Tensor
+) -> Fitter:
     """Each run learns from the exposures of its owner's lesson."""
     words = len(lessons[0].contrast.words)
 
     def by_word(query: Query, owner: int) -> Query:
-        """One cell for each novel word, and a last one for all the known tokens."""
-        targets = (t._replace(cell=~t.token if t.token < 0 else words) for t in query.targets)
+        """One tally for each novel word, and a last one for all the known tokens."""
+        targets = (t._replace(tally=~t.token if t.token < 0 else words) for t in query.targets)
         return Query(query.ids, tuple(targets), owner)
 
     queries = [
@@ -45,35 +53,35 @@ def cross_entropy(
         for item in exposures
         for query in QueryBuilder(scorer.model.encoder, rules, contrast).own_queries(item)
     ]
-    sums = Sums(scorer, queries, words + 1, reused=True)
+    sums = LogProbabilities(scorer, queries, words + 1, reused=True)
 
-    def objective(vectors: Tensor, runs: Tensor, step: int) -> Fit:
-        found, gradient = sums.with_gradient(vectors, owners[runs])
+    def fit(vectors: Tensor, runs: Tensor, step: int) -> Fit:
+        logprobs, gradient = sums.with_gradient(vectors, owners[runs])
         counts = sums.counts[owners[runs]]
         total = counts.sum(1)
-        confidence = (found / counts).where(counts > 0, -torch.inf)[:, :words]
-        return Fit(-found.sum(1) / total, gradient / -total[:, None, None, None], confidence)
+        confidence = (logprobs / counts).where(counts > 0, -torch.inf)[:, :words]
+        return Fit(-logprobs.sum(1) / total, gradient / -total[:, None, None, None], confidence)
 
-    return objective
+    return fit
 
 
 def random_masking(
-    scorer: Scorer, rules: Rules, lessons: Sequence[Sheet], owners: Tensor, seeds: Sequence[int]
-) -> Objective:
+    scorer: Scorer,
+    rules: Rules,
+    lessons: Sequence[StimulusSet],
+    owners: Tensor,
+    seeds: Sequence[int],
+) -> Fitter:
     """The authors' loss: random masking, dropout, and the gradient's norm clipped at 1.
 
     Runs go one at a time, so that each seed's dropout is its own whatever runs beside it.
     A step that happens to mask nothing has no loss and a zero gradient.
     """
     network, encoder = scorer.network, scorer.model.encoder
+    builders = [QueryBuilder(encoder, rules, lesson.contrast) for lesson in lessons]
     sentences = [
-        [
-            QueryBuilder(encoder, rules, contrast).in_context(
-                item, Line(item.sentence, item.category)
-            )
-            for item in exposures
-        ]
-        for contrast, exposures, _ in lessons
+        [builder.in_context(item, Line(item.sentence, item.category)) for item in lesson.items]
+        for builder, lesson in zip(builders, lessons, strict=True)
     ]
 
     def one(vectors: Tensor, run: int, step: int) -> tuple[Tensor, Tensor] | None:
@@ -82,19 +90,19 @@ def random_masking(
         queries = [randomly_masked(encoder, text, start, rng) for text, start in sentences[owner]]
         if not any(query.targets for query in queries):
             return None
-        own = vectors[None].clone().requires_grad_()
+        leaf = vectors[None].clone().requires_grad_()
         with network.dropout(int(rng.integers(2**31))), torch.enable_grad():
             batch = [full_path.Cut(query, 0) for query in queries]
             (reader,) = full_path.readers(network, batch, len(batch))
-            loss = -reader.read(own, owners.new_zeros(1), scorer.bias).values.mean()
-            gradient = torch.autograd.grad(loss, own)[0][0]
+            loss = -reader.read(leaf, owners.new_zeros(1), scorer.bias).values.mean()
+            gradient = torch.autograd.grad(loss, leaf)[0][0]
         return loss.detach(), gradient * (1 / (gradient.norm() + 1e-6)).clamp(max=1)
 
-    def objective(vectors: Tensor, runs: Tensor, step: int) -> Fit:
+    def fit(vectors: Tensor, runs: Tensor, step: int) -> Fit:
         loss, gradient = vectors.new_full((len(runs),), torch.nan), torch.zeros_like(vectors)
         for place, run in enumerate(runs.tolist()):
-            if found := one(vectors[place], run, step):
-                loss[place], gradient[place] = found
+            if result := one(vectors[place], run, step):
+                loss[place], gradient[place] = result
         return Fit(loss, gradient, vectors.new_full(vectors.shape[:2], -torch.inf))
 
-    return objective
+    return fit

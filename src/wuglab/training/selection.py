@@ -9,7 +9,7 @@ from torch import Tensor
 
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer
-from wuglab.scoring.testing import Sheet, Test
+from wuglab.scoring.testing import StimulusSet, Test
 from wuglab.study.design import Item
 from wuglab.training.descent import Step
 
@@ -28,18 +28,21 @@ class Chosen(NamedTuple):
 class DevScore:
     """Accuracy, or for unpaired rows the good ones' mean log-probability less the bad ones'."""
 
-    def __init__(self, scorer: Scorer, rules: Rules, sheets: Sequence[Sheet]) -> None:
-        self._test, self._items = Test(scorer, rules, sheets, reused=True), sheets[0].items
-        self.is_accuracy = sheets[0].items[0].kind != "unpaired"
-        self._weights = np.zeros((len(sheets), max(len(sheet.items) for sheet in sheets)))
-        for row, sheet in zip(self._weights, sheets, strict=True):
-            row[: len(sheet.items)] = _weights(sheet.items, np.ones(len(sheet.items)))
+    def __init__(self, scorer: Scorer, rules: Rules, stimulus_sets: Sequence[StimulusSet]) -> None:
+        self._test = Test(scorer, rules, stimulus_sets, reused=True)
+        self._items = stimulus_sets[0].items
+        self.is_accuracy = stimulus_sets[0].items[0].kind != "unpaired"
+        self._weights = np.zeros(
+            (len(stimulus_sets), max(len(stimuli.items) for stimuli in stimulus_sets))
+        )
+        for row, stimuli in zip(self._weights, stimulus_sets, strict=True):
+            row[: len(stimuli.items)] = _weights(stimuli.items, np.ones(len(stimuli.items)))
 
     def restricted(self, used: np.ndarray) -> "DevScore":
-        """For owners that share this one sheet, and each use only some of it: [owners, rows]."""
-        own = copy.copy(self)
-        own._weights = _weights(self._items, used)
-        return own
+        """For owners that share this one stimuli, and each use only some of it: [owners, rows]."""
+        narrowed = copy.copy(self)
+        narrowed._weights = _weights(self._items, used)
+        return narrowed
 
     def __call__(self, vectors: Tensor, owners: Tensor) -> np.ndarray:
         outcome = self._test(vectors, owners)
@@ -52,8 +55,8 @@ def _category_weights(strata: np.ndarray, used: np.ndarray) -> np.ndarray:
     """Item weights that make accuracy the mean over categories. `used` is [..., items]."""
     weights = np.zeros(used.shape)
     for stratum in np.unique(strata):
-        own = used[..., strata == stratum]
-        weights[..., strata == stratum] = own / np.maximum(own.sum(-1, keepdims=True), 1)
+        rows = used[..., strata == stratum]
+        weights[..., strata == stratum] = rows / np.maximum(rows.sum(-1, keepdims=True), 1)
     return weights / np.maximum(weights.sum(-1, keepdims=True), 1)
 
 

@@ -48,8 +48,8 @@ def _is_word(form: str) -> bool:
 
 
 def content_words(sentence: Sentence) -> set[str]:
-    found = {t.casefold() for w in sentence.words if w.upos in _CONTENT for t in (w.form, w.lemma)}
-    return found - {"_"}
+    forms = {t.casefold() for w in sentence.words if w.upos in _CONTENT for t in (w.form, w.lemma)}
+    return forms - {"_"}
 
 
 def blanks_in(sentence: Sentence, label: Label) -> Iterator[Blank]:

@@ -77,9 +77,9 @@ def _sentence(name: str, given: str, tokens: conllu.TokenList) -> Sentence:
         starts[token["id"]] = len(text)
         text += token["form"]
         if follows_given:
-            text += " " * given.startswith(" ", len(text))
+            text += " " if given.startswith(" ", len(text)) else ""
         else:
-            text += " " * ("SpaceAfter=No" not in token["misc"])
+            text += " " if "SpaceAfter=No" not in token["misc"] else ""
     words = (_word(t, starts.get(t["id"], -1)) for t in tokens if isinstance(t["id"], int))
     return Sentence(name, text.rstrip(), tuple(words))
 
@@ -97,7 +97,7 @@ def credit_for(paths: Sequence[Path]) -> str:
         f"Sentences and labels from the Universal Dependencies treebank {', '.join(names)} "
         f"({', '.join(path.name for path in paths)}), annotated by its contributors."
     )
-    found = {
+    lines = {
         line.strip().rstrip("."): None
         for folder in dict.fromkeys(path.parent for path in paths)
         for readme in sorted(folder.glob("README*"))
@@ -105,5 +105,5 @@ def credit_for(paths: Sequence[Path]) -> str:
         if line.startswith(("Contributors:", "License:"))
     }
     return " ".join(
-        [credit, *(f"{line}." for line in found or ["Its licence applies to this study"])]
+        [credit, *(f"{line}." for line in lines or ["Its licence applies to this study"])]
     )

@@ -55,7 +55,7 @@ def _check_archive(path: Path, archive: zipfile.ZipFile) -> None:
 
 
 def _find_sheet(path: Path, sheets: Iterable[Any], layout: Layout) -> tuple[Any, int]:
-    found, seen = [], []
+    matches, seen = [], []
     for sheet in sheets:
         sheet.reset_dimensions()  # The stated ones count formatted cells, and may be wrong.
         top = [
@@ -63,14 +63,14 @@ def _find_sheet(path: Path, sheets: Iterable[Any], layout: Layout) -> tuple[Any,
         ]
         seen += top
         if (start := layout.header_among(top)) is not None:
-            found.append((sheet, start + 1))
-    found = [(sheet, row) for sheet, row in found if sheet.sheet_state == "visible"] or found
-    if not found:
+            matches.append((sheet, start + 1))
+    matches = [(sheet, row) for sheet, row in matches if sheet.sheet_state == "visible"] or matches
+    if not matches:
         raise layout.no_header(path, seen)
-    if len(found) > 1:
-        titles = ", ".join(sheet.title for sheet, _ in found)
+    if len(matches) > 1:
+        titles = ", ".join(sheet.title for sheet, _ in matches)
         raise InputError(f"{path}: the sheets {titles} each hold such a table. Keep one of them.")
-    return found[0]
+    return matches[0]
 
 
 def _lines(path: Path, sheet: Any, header_row: int, xml: bytes) -> list[Line]:

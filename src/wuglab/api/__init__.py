@@ -1,0 +1,1 @@
+"""The Python calls: `run`, `check`, `Lab` and `Results`."""

@@ -1,0 +1,350 @@
+"""One contrast and learner: what a condition, an objective or an analysis is given to work on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from wuglab.contract.estimator import Estimator
+from wuglab.contract.live import Conventions, LiveWords
+from wuglab.contract.run import MAIN, START
+from wuglab.contract.score_rows import ScoreRows
+from wuglab.errors import InputError, Problem, suggest
+from wuglab.plane.exemplars import Exemplars
+from wuglab.plane.space import PLANE, Space, fit_space
+from wuglab.progress import Advance, Progress
+from wuglab.scoring.baselines import Baselines, Scores
+from wuglab.scoring.builder import QueryBuilder
+from wuglab.scoring.checks import check_prompt, checked_queries, rows_to_score
+from wuglab.scoring.frequency import Frequencies
+from wuglab.scoring.inspection import layer_states
+from wuglab.scoring.intrusion import OrdinaryStates
+from wuglab.scoring.outcomes import Outcome
+from wuglab.scoring.places import Places
+from wuglab.scoring.rules import Rules
+from wuglab.scoring.scorer import LogProbabilities, Scorer
+from wuglab.scoring.substitutes import Substitutes, rank_substitutes
+from wuglab.scoring.testing import StimulusSet, Test
+from wuglab.scoring.writing import sentences_of
+from wuglab.seeding import digest, named_rng
+from wuglab.study.columns import OwnColumns
+from wuglab.study.design import Contrast, Item, OrdinaryText
+from wuglab.study.groups import parts_of
+from wuglab.study.rows import SPLITS
+from wuglab.study.settings import Resolved
+from wuglab.training.selection import DevScore
+from wuglab.words import Context, Line, Records, Supplied, Words, as_rows, words_from_vectors
+
+_KEPT_SENTENCE_SETS = 512
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all the cells of a run share."""
+
+    settings: Resolved
+    scorer: Scorer
+    text: OrdinaryText
+    columns: OwnColumns
+    progress: Progress = field(default=Progress(quiet=True))
+
+    @cached_property
+    def ordinary(self) -> OrdinaryStates:
+        return OrdinaryStates(self.scorer, sentences_of(self.text, self.scorer))
+
+
+class Maker(Protocol):
+    """What makes and scores the words of several cells at once."""
+
+    setup: Setup
+    conditions: Mapping[str, Any]
+    records: dict[tuple[str, "Cell"], Records]
+
+    def check_model(self) -> None: ...
+    def words(self, name: str) -> dict["Cell", Words]: ...
+    def outcomes(self, names: Sequence[str]) -> dict[str, dict["Cell", Outcome]]: ...
+    def tester(self, cells: Sequence["Cell"], split: str, before: Sequence[Context]) -> Test: ...
+    def baselines(self, cell: "Cell", start: str) -> Baselines: ...
+    def frequencies(self, cell: "Cell") -> Frequencies: ...
+
+
+class Cell:
+    """One contrast and learner, on the model. What it gives is a copy, or cannot be changed.
+
+    A *stack* is an array or tensor [runs, words, sides, dim]. Its words are in the order of
+    `names`. A tied model has one side, and an untied one has an input and an output side.
+
+    Attributes:
+        names: The novel words.
+        seeds: The run's seeds.
+        learner: Its name, which is empty in a study without learners.
+        contrast: Its `name`, `categories`, and `word_of` each category.
+        settings: The run's, with every default filled in.
+        causal: Whether the model is causal, and else it is masked.
+        vocabulary: The known words' vectors, with their `mean` and `spread`.
+        conditions: The run's conditions, by name.
+        all_exemplars: Every usable exemplar, or None if the contrast has no plane.
+    """
+
+    def __init__(
+        self,
+        contrast: Contrast,
+        exemplars: Exemplars | None,
+        maker: Maker,
+        whole: "Cell | None" = None,
+    ) -> None:
+        self.contrast = contrast
+        self.all_exemplars = exemplars
+        self._maker = maker
+        self._whole = whole
+        self.settings, self.scorer = maker.setup.settings, maker.setup.scorer
+        self.model, self.rules = self.scorer.model, Rules.of(self.settings)
+        self.causal, self.vocabulary = self.model.causal, self.model.vocabulary
+        self.names, self.seeds = contrast.words, self.settings.seed_numbers
+        self.learner, self.conditions = contrast.learner, MappingProxyType(maker.conditions)
+        self.builder = QueryBuilder(self.model.encoder, self.rules, contrast)
+        self._sentence_sets: dict[object, LogProbabilities] = {}
+
+    @property
+    def whole(self) -> "Cell":
+        """The cell that this one is a part of, or else itself."""
+        return self._whole or self
+
+    @property
+    def parts(self) -> list["Cell"]:
+        """A cell for each group of words that are learned together."""
+        return list(self._parts) or [self]
+
+    @cached_property
+    def _parts(self) -> list["Cell"]:
+        return [Cell(part, None, self._maker, self) for part in parts_of(self.contrast)]
+
+    @property
+    def ordinary(self) -> OrdinaryStates:
+        """The model's states in ordinary text, where the words' intrusion is measured."""
+        return self._maker.setup.ordinary
+
+    def items(self, split: str) -> list[Item]:
+        """The rows of `split`: train, dev, test or spare. Of dev, those that selection looks at."""
+        if split not in SPLITS:
+            raise InputError(f"no split '{split}'. {suggest(split, SPLITS)}")
+        if split != "dev":
+            return self.contrast.split(split)
+        return list(self.dev_items) if self.settings.selection == "dev" else []
+
+    @cached_property
+    def dev_items(self) -> list[Item]:
+        """At most so many of each category, whatever the rows' order."""
+        items = self.contrast.split("dev")
+        if self.settings.dev_items is None:
+            return items
+        groups: dict[tuple[str, bool], list[Item]] = {}
+        for item in sorted(items, key=lambda item: digest(item.sentences)):
+            groups.setdefault((item.category, item.unacceptable), []).append(item)
+        return [item for key in sorted(groups) for item in groups[key][: self.settings.dev_items]]
+
+    def stimuli(self, split: str, before: Context = ()) -> StimulusSet:
+        return StimulusSet(self.contrast, self.items(split), before)
+
+    def words(self, condition: str) -> Words:
+        """The words of the `condition` of that name, which are made once."""
+        made = self._maker.words(condition)
+        return made[self] if self in made else made[self.whole].only(self.names)
+
+    def records(self, condition: str, table: str) -> pd.DataFrame:
+        """The `table` that a `condition` kept on the way, such as `stops`. `group` numbers the
+        parts. It is empty if the condition keeps none."""
+        self._maker.words(condition)
+        makers = [self] if (condition, self) in self._maker.records else self.parts
+        kept = (self._maker.records.get((condition, cell), {}).get(table) for cell in makers)
+        tables = [pd.DataFrame({**rows, "group": n}) for n, rows in enumerate(kept) if rows]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+    def all_records(self, table: str) -> pd.DataFrame:
+        """That `table` of every condition that keeps it. If several do, `condition` says whose."""
+        kept = {name: rows for name in self.conditions if len(rows := self.records(name, table))}
+        labelled = [rows.assign(condition=name) for name, rows in kept.items()]
+        return pd.concat(labelled if labelled[1:] else list(kept.values()), ignore_index=True)
+
+    def outcome(self, condition: str) -> Outcome:
+        """The scores of the `condition` of that name on the test rows."""
+        return self._maker.outcomes([condition])[condition][self].copy()
+
+    def as_words(self, words: Any) -> Words:
+        """`words` are `Words`, live words, a dict of vectors, or a stack with 1 or all seeds."""
+        sides, dim = self.vocabulary.mean.shape
+        if isinstance(words, np.ndarray | Tensor):
+            stack, shape = as_rows(words), (len(self.names), sides, dim)
+            if stack.shape not in (shape, (1, *shape), (len(self.seeds), *shape)):
+                wanted = f"[seeds, words, sides, dim], here {[len(self.seeds), *shape]}"
+                raise InputError(f"a stack must be {wanted}. It is {list(stack.shape)}.")
+            stack = np.broadcast_to(stack, (len(self.seeds), *shape))
+            words = Words.from_stack(self.names, self.seeds, stack)
+        elif not isinstance(words, Words):
+            given = Supplied.of(words)
+            words = words_from_vectors(given.vectors, self.names, self.seeds, sides, dim)
+            words = replace(words, context=given.context_among(self.contrast.word_of))
+        fits = words.names == self.names and words.seeds in (self.seeds, self.seeds[:1])
+        stack = words.stacked()
+        fits = fits and stack.shape == (len(words.seeds), len(self.names), sides, dim)
+        if not fits or not np.isfinite(stack).all():
+            raise InputError(f"the words must be finite, and be {self.names} with the run's seeds.")
+        self.builder.require_readable(words.context)
+        return words
+
+    def tensor(self, values: Any) -> Tensor:
+        """An array of `values` as a float32 tensor on the model's device."""
+        return self.scorer.tensor(values)
+
+    def test(self, words: Any, split: str = "test") -> Outcome:
+        """The scores of `words` on the rows of `split`. They may also be a stack of any runs."""
+        self._maker.check_model()
+        if not self.items(split):
+            raise InputError(f"{self.contrast.name} has no {split} rows to score.")
+        if isinstance(words, np.ndarray | Tensor):
+            return self._maker.tester([self], split, [()])(self._stack(words).detach())
+        words = self.as_words(words)
+        return self._maker.tester([self], split, [words.context])(self.tensor(words.stacked()))
+
+    def _stack(self, vectors: Any) -> Tensor:
+        shape = (len(self.names), *self.vocabulary.mean.shape)
+        if tuple(getattr(vectors, "shape", ())[1:]) != shape:
+            raise InputError(f"expected a stack [runs, words, sides, dim] that ends in {shape}.")
+        return self.tensor(vectors)
+
+    def dev_scores(self, vectors: Any) -> np.ndarray:
+        """[runs]: what selection on dev goes by, for a stack of `vectors`."""
+        score = DevScore(self.scorer, self.rules, [self.stimuli("dev")])
+        return score(self._stack(vectors), self.scorer.tensor([0] * len(vectors), torch.long))
+
+    def logprobs(
+        self, vectors: Any, rows: Any, column: str | None = None, score: str = "sentence"
+    ) -> Tensor:
+        """[runs, rows]: log-probabilities in nats, with a gradient to the vectors.
+
+        Args:
+            vectors: A stack.
+            rows: Sentences, or rows from `items`, which are read after their context.
+            column: A column of the rows to read in place of their sentence.
+            score: `sentence` sums over every token, and `words` over the novel words alone.
+        """
+        return self.summed(rows, column, score).differentiable(self._stack(vectors))
+
+    def summed(self, rows: Any, column: str | None, score: str) -> LogProbabilities:
+        """What `logprobs` computes for these `rows`, `column` and `score`. It is kept, since
+        training asks for the same sentences at every step."""
+        items, rules = rows_to_score(rows, column), replace(self.rules, score=score)
+        key = (score, *((item.context, item.sentence, item.category) for item in items))
+        if key not in self._sentence_sets:
+            self._maker.check_model()
+            if len(self._sentence_sets) > _KEPT_SENTENCE_SETS:
+                self._sentence_sets.clear()
+            queries = checked_queries(replace(self.builder, rules=rules), items, self.model)
+            self._sentence_sets[key] = LogProbabilities(self.scorer, queries, len(items), True)
+        return self._sentence_sets[key]
+
+    def states(self, vectors: Any, row: Item | str, word: str) -> np.ndarray:
+        """[runs, layers, width]: the hidden states at a novel word. Layer 0 is the embedding's.
+
+        Args:
+            vectors: A stack. To read a known word there, give the novel word its vector.
+            row: A sentence, or a row from `items`.
+            word: One of `names`. If it stands several times, its last place is read.
+        """
+        self._maker.check_model()
+        (item,) = rows_to_score([row], None)
+        checked_queries(
+            replace(self.builder, rules=replace(self.rules, score="sentence")), [item], self.model
+        )
+        ids = self.builder.in_context(item, Line(item.sentence, item.category))[0].ids
+        places = [p for p, token in enumerate(ids) if token < 0 and self.names[~token] == word]
+        if not places:
+            raise InputError(f'no {{{word}}} in "{item.sentence}".')
+        ids = ids[: places[-1] + 1] if self.causal else ids
+        return layer_states(self.scorer, ids, places[-1:], self._stack(vectors))[:, 0].cpu().numpy()
+
+    def hides_words(self, *splits: str) -> bool:
+        """Whether the model predicts the novel words in these `splits` without seeing any."""
+        rows = (item for split in splits for item in self.items(split))
+        return self.scorer.shortcuts and all(
+            map(replace(self.rules, loss="slot").hides_words, rows)
+        )
+
+    def places(self, split: str) -> Places:
+        """The states from which the novel words are predicted, in a `split` that `hides_words`."""
+        self._maker.check_model()
+        if not self.items(split) or not self.hides_words(split):
+            raise InputError(f"the {split} rows show a novel word to the model, or there are none.")
+        builder = replace(self.builder, rules=replace(self.rules, loss="slot"))
+        return Places(
+            self.scorer, [q for row in self.items(split) for q in builder.own_queries(row)]
+        )
+
+    def substitutes(self, most: int) -> Substitutes:
+        """For each novel word, at `most` so many known words that fit all its exposures best."""
+        self._maker.check_model()
+        return rank_substitutes(self.scorer, self.rules, self.stimuli("train"), self.ordinary, most)
+
+    def problems_after(self, context: Context) -> Iterator[Problem]:
+        """The test rows that are too long for the model, after this `context`."""
+        return check_prompt(self.builder, self.items("test"), context, self.model)
+
+    def live(self, words: Any) -> LiveWords:
+        """`words` as for `as_words`, or a condition's name, ready to score any sentence."""
+        value = self.words(words) if isinstance(words, str) else self.as_words(words)
+        analogues = self.records(words, "analogues") if isinstance(words, str) else None
+        conventions = Conventions(
+            self.rules, self.contrast, self._maker.setup.text, self.settings.context
+        )
+        return LiveWords(self.scorer, value, conventions, analogues=analogues)
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        """Intervals over this cell's own test rows."""
+        return Estimator(ScoreRows(self.contrast, self._maker.setup.columns), self.settings)
+
+    def baselines(self, start: str = START) -> Baselines:
+        """What follows from the scores of the condition `start`, with no further pass."""
+        return self._maker.baselines(self, start)
+
+    def as_frequent(self, words: Words, start: str = START) -> Scores:
+        """The scores of the condition `start`, were it as frequent in ordinary text as `words`."""
+        shares = self._maker.frequencies(self).log_shares(self.words(start), words)
+        return self.baselines(start).as_frequent(self.outcome(start), *shares)
+
+    @cached_property
+    def exemplars(self) -> Exemplars | None:
+        """Those that the plane is fitted to, or None if the contrast has no plane."""
+        settings = self.settings
+        at_random = settings.exemplar_order == "random"
+        rng = named_rng("exemplars", self.contrast.name) if at_random else None
+        usable = self.all_exemplars and self.all_exemplars.with_forms(settings.exemplar_forms)
+        return usable and usable.choose(settings.n_exemplars, rng)
+
+    @cached_property
+    def spaces(self) -> dict[str, Space]:
+        """Each side's plane."""
+        if self.exemplars is None:
+            return {}
+        points = self.vocabulary.vectors(self.exemplars.tokens.tolist()).astype(np.float64)
+        return {
+            side: fit_space(points[:, number], self.exemplars.labels, PLANE)
+            for number, side in enumerate(self.vocabulary.sides)
+        }
+
+    def start_and_end(self, side: str) -> tuple[np.ndarray, np.ndarray]:
+        """The categories' words [seeds, categories, dim] on one `side`, untrained and trained."""
+        number, count = self.vocabulary.sides.index(side), len(self.contrast.categories)
+        start, end = (self.words(name).sides[number][:, :count] for name in (START, MAIN))
+        return start, end
+
+    def task(self, label: str, total: int) -> AbstractContextManager[Advance]:
+        """A progress bar with this `label`, which gives a function to advance it up to `total`."""
+        return self._maker.setup.progress.task(f"{self.contrast.name}: {label}", total)

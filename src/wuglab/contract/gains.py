@@ -1,0 +1,220 @@
+"""The first finding: do a condition's words gain over their baselines?"""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from wuglab.contract import verdicts
+from wuglab.contract.claims import AT_BUDGETS
+from wuglab.contract.numbers import counted, interval, number, starred
+from wuglab.contract.run import MAIN, START
+from wuglab.contract.sample import FREQUENCY
+from wuglab.contract.sections import Finding, Grid, by_contrast
+from wuglab.contract.verdicts import BUDGETS_SAID, damage, effect, share_of, what_would_settle
+from wuglab.errors import first_few
+from wuglab.inference.verdict import NO, NOT_SHOWN, YES, overall
+from wuglab.results.stored import StoredResults
+
+_CEILING = 0.9
+_WORSE = "reliably worse"
+
+
+def findings(results: StoredResults) -> Iterator[Finding]:
+    """One for each condition that has a question. Of log-probabilities, only for trained ones."""
+    outcome = results.comparisons["outcome"].iloc[0] if len(results.comparisons) else "accuracy"
+    for record in results.manifest["conditions"]:
+        name = record["name"]
+        if (
+            record["question"] == ""
+            or outcome == "similarity"
+            or (claims := claims_of(results, name)).empty
+        ):
+            continue
+        rivals = " and ".join(f"'{baseline}'" for baseline in _baselines(claims))
+        question = record["question"] or f"Does '{name}' do better than {rivals}?"
+        if outcome == "accuracy":
+            yield Finding(question, _answer(results, name, claims, outcome))
+        elif name in verdicts.with_variants(results, MAIN):
+            subject = "training" if name == MAIN else f"'{name}'"
+            question = f"Does {subject} make the test sentences more probable?"
+            yield Finding(question, _answer(results, name, claims, outcome))
+
+
+def claims_of(results: StoredResults, condition: str) -> pd.DataFrame:
+    """Its judged gains over each null among its baselines, or else over its first baseline, and
+    over frequency."""
+    described = {record["name"]: record for record in results.manifest["conditions"]}
+    table = results.comparisons[results.comparisons["condition"] == condition]
+    present = [name for name in described[condition]["baselines"] if name in set(table["baseline"])]
+    needed = [name for name in present if described[name]["is_null"]] or present[:1]
+    return verdicts.judged(results, table[table["baseline"].isin(needed and [*needed, FREQUENCY])])
+
+
+def _baselines(claims: pd.DataFrame) -> list[str]:
+    return [name for name in claims["baseline"].unique() if name != FREQUENCY]
+
+
+def verdicts_by_contrast(results: StoredResults, claims: pd.DataFrame) -> pd.Series:
+    """Each contrast's verdict. Yes needs a gain over every baseline, that no other budget
+    reverses. No needs a gain to be ruled out where there was room for one, with none in the
+    margins or under another budget. Frequency can only withhold a Yes."""
+    start = results.summary.query(f"condition == '{START}'").groupby("contrast")["accuracy"].mean()
+    verdict_of = {}
+    for contrast, rows in claims.groupby("contrast", sort=False):
+        plain, elsewhere = rows[rows["baseline"] != FREQUENCY], _under_budgets(rows).values()
+        ruled_out = ((plain["verdict"] == NO) & ~(plain["margin_low"] > 0)).any()
+        had_room = plain["fails"].any() or not start[contrast] > _CEILING
+        if rows["holds"].all():
+            verdict_of[contrast] = NOT_SHOWN if _WORSE in elsewhere else YES
+        elif ruled_out and had_room and YES not in elsewhere:
+            verdict_of[contrast] = NO
+        else:
+            verdict_of[contrast] = NOT_SHOWN
+    return pd.Series(verdict_of, dtype=object)
+
+
+def _moved(claims: pd.DataFrame, column: str) -> str:
+    """What one contrast's intervals would say, if they were moved to the values in a column."""
+    shift, is_plain = claims[column] - claims["difference"], claims["baseline"] != FREQUENCY
+    low, high = claims["ci_low"] + shift, (claims["ci_high"] + shift).where(is_plain)
+    if (low > 0).all():
+        return YES
+    return _WORSE if (high < 0).any() else NO if (high < claims["smallest"]).any() else NOT_SHOWN
+
+
+def _under_budgets(claims: pd.DataFrame) -> dict[str, str]:
+    """The budgets under which one contrast's intervals would say something else."""
+    tried = {name: _moved(claims, name) for name in AT_BUDGETS if claims[name].notna().all()}
+    return {name: said for name, said in tried.items() if said != _moved(claims, "difference")}
+
+
+def _answer(results: StoredResults, condition: str, claims: pd.DataFrame, outcome: str) -> str:
+    judged, others = verdicts_by_contrast(results, claims), None
+    opening, lead = verdicts.verdict(results, judged), ""
+    if condition == MAIN and results.has("other_exposures"):
+        others, lead = verdicts.judged(results, results.other_exposures), "With these exposures, "
+        here, elsewhere = overall(judged), overall(verdicts_by_contrast(results, others))
+        if here != elsewhere:
+            opening = f"{here} for these exposures, and {elsewhere.lower()} for others like them."
+    plain = claims[claims["baseline"] != FREQUENCY]
+    if outcome == "accuracy":
+        accuracy, *rivals = (
+            number(verdicts.mean_accuracy(results, name, judged.index))
+            for name in (condition, *_baselines(claims))
+        )
+        against = (f"{mean} for '{n}'" for mean, n in zip(rivals, _baselines(claims), strict=True))
+        scores = f"'{condition}' scores {accuracy}, against {' and '.join(against)}"
+    else:
+        scores = f"{'the' if lead else 'The'} change is {effect(results, plain)}"
+    gained = plain.groupby("contrast", sort=False)["holds"].all()
+    answer = f"{opening} {lead}{scores}."
+    answer += f" The gain is reliable in {share_of(gained)}."
+    answer += _exceptions(results, claims, judged, outcome) + _budget(claims)
+    if others is not None:
+        answer += _like_them(results, others, outcome)
+    if (judged == YES).any() and results.has("categories"):
+        answer += _weakest(results.categories.query("condition == @condition"))
+    if damage(results, [condition]):
+        answer += " But these words have damaged the model (see below), so the scores may mislead."
+    return answer
+
+
+def _exceptions(
+    results: StoredResults, claims: pd.DataFrame, judged: pd.Series, outcome: str
+) -> str:
+    """Why some contrasts did not get a Yes."""
+
+    def where(rows: pd.DataFrame) -> str:
+        return f" in {first_few(list(rows['contrast'].unique()))}" if len(judged) > 1 else ""
+
+    is_plain, text = claims["baseline"] != FREQUENCY, ""
+    if len(worse := claims[is_plain & claims["fails"]]):
+        text += f" It is reliably worse{where(worse)}."
+    weak, is_open = claims[is_plain & ~claims["holds"]], claims["contrast"].map(judged) == NOT_SHOWN
+    if len(weak) and verdicts.mean_accuracy(results, START, judged.index) > _CEILING:
+        text += " These items can be got right without learning, so they can hardly show it."
+    elif outcome == "accuracy" and len(unsure := weak[is_open[weak.index]]):
+        text += f" The gain{where(unsure[:1])} is {effect(results, unsure[:1])}."
+    if len(leaning := weak[weak["margin_low"] > 0]):
+        text += f" The margins do rise{where(leaning)}."
+    # Frequency is named where it takes away some of a gain.
+    gains = claims["contrast"].map(claims[is_plain].groupby("contrast")["difference"].min())
+    lessened = (gains > 0) & (
+        (claims["difference"] < gains - 0.005) | ~claims["contrast"].isin(weak["contrast"])
+    )
+    if len(explained := claims[~is_plain & ~claims["holds"] & lessened]):
+        text += (
+            f" Frequency alone could give such a gain{where(explained)}: over the start, made as "
+            f"frequent in ordinary text, it is {effect(results, explained)}."
+        )
+    is_hopeless = claims["contrast"].isin(explained.loc[explained["verdict"] == NO, "contrast"])
+    if len(explained) and is_hopeless[explained.index].all():
+        text += " A larger sample would not change that."
+    unsettled = claims[is_open & ~claims["holds"] & ~is_hopeless].sort_values(
+        "p", ascending=False, na_position="first"
+    )
+    for claim in unsettled[:1].itertuples():
+        text += what_would_settle(claim, f"In {claim.contrast} it" if len(judged) > 1 else "It")
+    return text
+
+
+def _budget(claims: pd.DataFrame) -> str:
+    if claims[list(AT_BUDGETS)].isna().all(axis=None):
+        return ""
+    turned, several = [], claims["contrast"].nunique() > 1
+    for contrast, rows in claims.groupby("contrast", sort=False):
+        for budget, said in _under_budgets(rows).items():
+            gain = number(rows[budget].min(), signed=True)
+            where = f" in {contrast}" if several else ""
+            turned.append(
+                f"with {BUDGETS_SAID[budget]} it, the gain{where} is {gain} ({said.lower()})"
+            )
+    if turned:
+        return f" This verdict turns on the guard's budget: {'; '.join(turned[:4])}."
+    return (
+        " A quarter and four times the guard's budget, which stopped words, give the same answer."
+    )
+
+
+def _like_them(results: StoredResults, claims: pd.DataFrame, outcome: str) -> str:
+    judged, plain = verdicts_by_contrast(results, claims), claims[claims["baseline"] != FREQUENCY]
+    first = plain.iloc[0]
+    if outcome != "accuracy":
+        said = f"the change is {effect(results, plain)}"
+    elif len(plain) == 1:
+        said = f"it scores {interval(first['mean'], first['mean_low'], first['mean_high'])}"
+    else:
+        said = f"it scores {number(plain['mean'].mean())}"
+    sets = counted(int(plain["n_sets"].min()), "set")
+    return (
+        f" With other exposures like them ({sets}), {said}, and the gain is reliable in "
+        f"{share_of(plain['holds'])}.{_exceptions(results, claims, judged, outcome)}"
+    )
+
+
+def _weakest(categories: pd.DataFrame) -> str:
+    contrasts = categories["contrast"].nunique()
+    if len(categories) <= contrasts or categories["accuracy"].nunique() == 1:
+        return ""
+    worst = categories.loc[categories["accuracy"].idxmin()]
+    where = f" in {worst['contrast']}" if contrasts > 1 else ""
+    return f" The weakest category is {worst['category']}{where}, at {number(worst['accuracy'])}."
+
+
+def comparison_grid(results: StoredResults) -> Grid:
+    table, alpha = results.comparisons, verdicts.alpha(results)
+    what = table["outcome"].iloc[0] if len(table) else "accuracy"
+    caption = (
+        f"Differences in {what}, paired by seed and item. A star marks those that are reliable "
+        "after Holm's correction across contrasts. 'frequency' is the start, made as frequent in "
+        "ordinary text as the condition's words."
+    )
+    rows, keys = table[table["baseline"] != "chance"], ["condition", "baseline"]
+    return by_contrast(
+        "comparisons",
+        caption,
+        rows,
+        keys,
+        lambda r: starred(r.difference, r, r.p_holm < alpha),
+        True,
+    )

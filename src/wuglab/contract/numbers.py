@@ -1,0 +1,70 @@
+"""Numbers as the report writes them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+ALL, CROSSED = "all", " × "  # As the levels of a table.
+OUTCOMES = {
+    "accuracy": "Accuracy",
+    "margin": "Margin (nats)",
+    "logprob": "Log-probability (nats)",
+    "similarity": "Similarity",
+}
+
+
+def number(value: float, digits: int = 2, signed: bool = False) -> str:
+    """Never "-0.00"."""
+    if pd.isna(value):
+        return ""
+    rounded = round(float(value), digits) + 0.0
+    return f"{rounded:{'+' if signed and rounded else ''}.{digits}f}"
+
+
+def interval(value: float, low: float, high: float, signed: bool = False, digits: int = 2) -> str:
+    limits = "" if pd.isna(low) else f" [{number(low, digits)}, {number(high, digits)}]"
+    return number(value, digits, signed) + limits
+
+
+def percent(share: float) -> str:
+    """With enough digits for a small share."""
+    if pd.isna(share):
+        return ""
+    if 0 < share < 0.00001:
+        return "under 0.001%"
+    return f"{number(100 * share, 0 if abs(share) >= 0.1 else 1 if abs(share) >= 0.01 else 3)}%"
+
+
+def whole_percent(share: float) -> str:
+    return f"{number(100 * share, 0)}%"
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else number(value, 3)
+
+
+def level_name(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def widest_range(table: pd.DataFrame, what: str, column: str = "accuracy") -> str:
+    spans = table.groupby("contrast")[column].agg(["min", "max"])
+    widest = (spans["max"] - spans["min"]).idxmax()
+    low, high = spans.loc[widest]
+    where = f" in {widest}, the widest range of any contrast" if len(spans) > 1 else ""
+    return f"With {what} runs from {number(low)} to {number(high)}{where}."
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def in_order(table: pd.DataFrame, column: str, order: Sequence[str]) -> pd.DataFrame:
+    """Sorted by where a `column`'s values stand in an `order`."""
+    return table.sort_values(column, key=lambda values: values.map(order.index), kind="stable")
+
+
+def starred(value: float, row: Any, is_reliable: bool, digits: int = 2, signed: bool = True) -> str:
+    """With the interval of a table's `row`, and a star if it `is_reliable`."""
+    return interval(value, row.ci_low, row.ci_high, signed, digits) + ("*" if is_reliable else "")

@@ -1,0 +1,157 @@
+"""All the test scores of one contrast, over its learners."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import safetensors
+
+from wuglab.contract.cell import Setup
+from wuglab.contract.condition import Condition
+from wuglab.contract.estimator import NOT_SAMPLED, Estimator, Runs
+from wuglab.contract.numbers import level_name
+from wuglab.contract.run import START
+from wuglab.contract.score_rows import ScoreRows
+from wuglab.errors import InputError, suggest
+from wuglab.scoring.outcomes import nothing
+from wuglab.study.tables.values import MISSING
+
+OVER_DRAWS = "over draws"
+FREQUENCY = "frequency"  # As a baseline: the start, made as frequent as the words in question.
+MEASURED = "correct margin logprob logprob_other similarity n_tokens extra_tokens".split()
+
+
+def stored_as(condition: str, measure: str, kind: str = "", budget: float = 1.0) -> str:
+    return f"{condition}/{measure}/{kind}/{budget:g}"
+
+
+class Sample:
+    """All the test scores of one contrast. A *score* is one learner's on one test row, and values
+    are [seeds, scores].
+
+    Attributes:
+        rows: A DataFrame with each score's `learner`, `item`, `category` and the user's columns.
+        items: The test rows. `item_of` and `learner_of` have each score's place among them and
+            among `contrast.learners`.
+        measures: Those that the rows have, the main one first. `all_measures` also has the
+            `logprob` of pairs and choices.
+        conditions: The run's, by name.
+        contrasts: How many the run has, over which each test is corrected.
+        estimator: Gives intervals over the units that were sampled.
+    """
+
+    def __init__(
+        self,
+        rows: ScoreRows,
+        setup: Setup,
+        conditions: Mapping[str, Condition],
+        chunks: Sequence[Path],
+        contrasts: int,
+    ) -> None:
+        self._setup, self.conditions, self.contrasts = setup, dict(conditions), contrasts
+        self.settings = setup.settings
+        self.contrast, self.columns, self.items = rows.contrast, rows.columns, list(rows.items)
+        self.item_of, self.learner_of = rows.item_of, rows.learner_of
+        self.rows, self.measures = rows.table.copy(deep=False), list(rows.measures)
+        self.estimator = Estimator(rows, self.settings)
+        scored = ["logprob"] if "margin" in self.measures else []
+        self.all_measures = list(dict.fromkeys([*self.measures, *scored]))
+        self._chunks = chunks
+        self._widths = [int(width[0]) for width in self._read("width")]
+
+    def _read(self, key: str, chunks: int | None = None) -> list:
+        arrays = []
+        for path in self._chunks[:chunks]:
+            with safetensors.safe_open(path, "np") as stored:
+                arrays.append(stored.get_tensor(key) if key in stored.keys() else None)  # noqa: SIM118
+        return arrays
+
+    def _joined(self, key: str) -> np.ndarray | None:
+        parts = self._read(key)
+        seeds = next((len(part) for part in parts if part is not None), 0)
+        filled = (
+            nothing((seeds, width)) if part is None else part
+            for part, width in zip(parts, self._widths, strict=True)
+        )
+        return np.concatenate(list(filled), 1) if seeds else None
+
+    @property
+    def ordinary_text(self) -> Sequence[str]:
+        """The sentences in which intrusion was measured."""
+        return self._setup.ordinary.sentences
+
+    def measure_of(self, outcome: str) -> str:
+        """The measure that holds an `outcome`, which the test rows must have."""
+        measure = "correct" if outcome == "accuracy" else outcome
+        if measure not in (known := self.all_measures):
+            raise InputError(
+                f"the test rows have no outcome '{outcome}'. {suggest(outcome, known)}"
+            )
+        return measure
+
+    def gain(self, condition: str, outcome: str) -> np.ndarray:
+        """What a `condition` has gained in an `outcome` over its start, beyond frequency."""
+        measure = self.measure_of(outcome)
+        return self.values(condition, measure) - self.start_for(condition, measure)
+
+    def levels(self, columns: list[str]) -> Iterator[tuple[dict[str, str], np.ndarray]]:
+        """Each combination of values in the `columns` that some score has, and their places."""
+        for values, places in self.rows[columns].groupby(columns, observed=True).indices.items():
+            texts = list(map(level_name, values if isinstance(values, tuple) else (values,)))
+            if not {"", MISSING} & set(texts):
+                yield dict(zip(columns, texts, strict=True)), places
+
+    def seeds(self, condition: str) -> np.ndarray:
+        """Those of a `condition`. One that is not seeded has only the first."""
+        return self._read(f"{condition}/seeds", 1)[0]
+
+    def draws(self, condition: str) -> int:
+        """How many draws each seed of a `condition` stands for."""
+        stored = self._read(f"{condition}/draws", 1)[0]
+        return 1 if stored is None else int(stored[0])
+
+    def runs(self, *conditions: str) -> Runs:
+        """What the rows of the `conditions`' values, or their difference, were sampled over."""
+        is_seeded = any(self.conditions[name].is_seeded for name in conditions)
+        return None if is_seeded or len(self.seeds(conditions[0])) > 1 else NOT_SAMPLED
+
+    def values(self, condition: str, measure: str, all_draws: bool = True) -> np.ndarray:
+        """A `condition`'s values of a `measure` of `Outcome`, as they are. With `all_draws`, each
+        seed of a null has the mean over its draws."""
+        for asked, known in ((condition, self.conditions), (measure, MEASURED)):
+            if asked not in known:
+                raise InputError(f"this run has no values of '{asked}'. {suggest(asked, known)}")
+        stored = self._joined(stored_as(condition, measure, OVER_DRAWS)) if all_draws else None
+        stored = self._joined(stored_as(condition, measure)) if stored is None else stored
+        return (
+            nothing((len(self.seeds(condition)), len(self.item_of))) if stored is None else stored
+        )
+
+    def as_frequent(self, condition: str, measure: str) -> np.ndarray | None:
+        """A `measure` of the start, made as frequent as the `condition`'s words. None if frequency
+        cannot matter."""
+        return self._joined(stored_as(condition, measure, FREQUENCY))
+
+    def start_for(self, condition: str, measure: str) -> np.ndarray:
+        """As `as_frequent`, but the `condition`'s start as it is where that `measure` is None."""
+        matched = self.as_frequent(condition, measure)
+        start = self.conditions[condition].start_among(self.conditions)
+        return self.values(start, measure) if matched is None else matched
+
+    def budget_change(
+        self, condition: str, measure: str, budget: float, beyond_frequency: bool
+    ) -> np.ndarray:
+        """[scores]: what another `budget` changes in a `condition`'s `measure` on the first
+        seed, as it is or `beyond_frequency`. NaN where it was not tried."""
+        other = self._joined(stored_as(condition, measure, budget=budget))
+        if other is None:
+            return nothing(self.item_of.shape)
+        change = other[0] - self.values(condition, measure)[0]
+        ours = self.as_frequent(condition, measure) if beyond_frequency else None
+        theirs = self._joined(stored_as(condition, measure, FREQUENCY, budget))
+        return change if ours is None or theirs is None else change - (theirs[0] - ours[0])
+
+    def lengths(self, measure: str) -> np.ndarray:
+        """[scores]: the tokens that are scored, or if the `measure` is a margin, the extra ones."""
+        counted = "n_tokens" if measure == "logprob" else "extra_tokens"
+        return np.nan_to_num(self.values(START, counted)[0])
