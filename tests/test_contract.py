@@ -24,8 +24,7 @@ FILES = [p for kind in ("conditions", "analyses") for p in (SOURCE / kind).glob(
 PARTS = {
     "hypotheses": {"hypotheses_report", "factor_contrasts"},
     "hypotheses_report": {"factor_contrasts"},
-    "movement": {"movement_report"},
-    "other_exposures": {"other_exposures_report", "retraining"},
+    "other_exposures": {"retraining"},
     "people": {"agreement"},
 }
 HANDED_OVER = {"cell", "sample", "contrast", "vocabulary", "ordinary", "estimator", "run"}

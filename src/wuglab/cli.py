@@ -190,9 +190,7 @@ def sweep(slurm: bool, **options: Any) -> None:
     results = wuglab.sweep(cluster=Cluster(**asked) if slurm else None, **options)
     _show(results)
     if failed := results.failed:
-        raise InputError(
-            "\n  ".join(["some models failed", *(f"{m}: {e}" for m, e in failed.items())])
-        )
+        raise InputError("\n  ".join(["some models failed", *map(": ".join, failed.items())]))
 
 
 @cli.command()

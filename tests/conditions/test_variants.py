@@ -221,3 +221,14 @@ def test_an_objectives_mistakes_are_named(tiny_lab, loss, message):
     objective.loss = loss
     with pytest.raises(wuglab.InputError, match=message):
         tiny_lab("gpt2")[0].learn(TWINS, condition=wuglab.Trained(objective=objective), seeds=2)
+
+
+def test_a_condition_may_train_for_itself(call):
+    class Briefly(wuglab.Condition):
+        def words(self, cell):
+            with pytest.raises(wuglab.InputError, match="only within a run"):
+                wuglab.Analogy().words(cell)
+            return cell.words(wuglab.Trained(steps=1))
+
+    results = call(conditions=[Briefly(), wuglab.Trained(name="other", steps=1)])
+    np.testing.assert_allclose(compare.stack(results, "briefly"), compare.stack(results, "other"))

@@ -62,9 +62,7 @@ class Abstraction(Analysis):
                     ax, curve, "words", "accuracy", series, {"apart": "kept apart"}.get(form, form)
                 )
             if (contrast := rows["contrast"].iloc[0]) in centroids:
-                ax.axhline(
-                    centroids[contrast], color="C2", ls="--", label="the category's centroid"
-                )
+                ax.axhline(centroids[contrast], color="C2", ls="--", label="category centroid")
             drawing.log_axis(ax, list(rows["words"]))
             ax.set(xlabel="Known words used", ylabel="Accuracy")
 
@@ -73,9 +71,7 @@ class Abstraction(Analysis):
             "are kept apart need no new vector at all: their probabilities are simply added up."
         )
         caption = "Accuracy by the number of analogous words."
-        grid = by_contrast(
-            "abstraction", caption, table, ["form", "words"], "accuracy", folded=True
-        )
+        grid = by_contrast("abstraction", caption, table, ["form", "words"], folded=True)
         plot = Plot("abstraction", caption, draw, table)
         return Section("From one word to many", text, list(_findings(results)), [plot], [grid])
 
@@ -100,9 +96,7 @@ def _kept_apart(cell: Cell, substitutes: Substitutes, counts: list[int]) -> np.n
 def _findings(results: StoredResults) -> Iterator[Finding]:
     table = results.abstraction
     count = table.loc[table["words"] <= _TESTED, "words"].max()
-    many = table[table["words"] == count].assign(
-        sure=lambda t: t["p_holm"] < verdicts.alpha(results)
-    )
+    many = table[table["words"] == count].assign(sure=table["p_holm"] < verdicts.alpha(results))
     averaged, apart = (many[many["form"] == form] for form in ("averaged", "apart"))
     one = table.query("form == 'averaged' and words == 1")["accuracy"].mean()
     holds = averaged["sure"] & (averaged["gain"] > 0)

@@ -65,9 +65,7 @@ class Accounts(Analysis):
             "prototype ('centroid'). An account's share is of the differences among items of one "
             "category. Its unique share is what the others cannot predict."
         )
-        caption = (
-            f"Cross-validated shares of the variance, with {confidence_of(results)} intervals."
-        )
+        caption = f"Cross-validated shares of variance, with {confidence_of(results)} intervals."
         keys = ["measure", "account"]
         grid = by_contrast("accounts", caption, table, keys, "share", True)
         plot = Plot("accounts", caption, draw, table, height=1.0)
@@ -129,7 +127,5 @@ def finding(table: pd.DataFrame) -> Finding:
     shares = [f"{ACCOUNTS[n]} {texts[n, 'alone']} ({texts[n, 'unique']} unique)" for n in present]
     answer += f" The shares of the variance among items are: {', '.join(shares)}."
     if answer.startswith("The remembered"):
-        answer += (
-            " Training moves a word along that very context's state, so this is to be expected."
-        )
+        answer += " Training moves a word along that very context's state, so this is expected."
     return Finding("Which account predicts the trained word?", answer)

@@ -20,9 +20,7 @@ class Analogues(Analysis):
         table = of_first_condition(results.analogues)
         keys = [k for k in ("contrast", "learner") if k in table and table[k].nunique() > 1]
         groups = table.groupby([*keys, "word"], sort=False)["analogue"]
-        lists = groups.agg(
-            like=lambda words: ", ".join(words[:_SHOWN]), averaged="size"
-        ).reset_index()
+        lists = groups.agg(like=lambda w: ", ".join(w[:_SHOWN]), averaged="size").reset_index()
         firsts = lists.drop_duplicates("word")[:4]
         said = [
             f"'{r.word}' is like {', '.join(r.like.split(', ')[:3])}" for r in firsts.itertuples()

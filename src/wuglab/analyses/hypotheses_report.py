@@ -14,6 +14,7 @@ from wuglab.contract.sections import Finding, Grid, Section
 from wuglab.contract.statistics import NO, NOT_SHOWN, YES, judge
 from wuglab.contract.verdicts import BUDGETS_SAID, damage, unit_of, what_would_settle
 
+_DAMAGED = " But the words have damaged the model, so this may mislead."
 _MOST_SAID, _MOST_ROWS = 3, 24
 _CONTROLS = {
     "start": "the untrained start",
@@ -53,9 +54,8 @@ def judged_tests(results: StoredResults, table: pd.DataFrame) -> pd.DataFrame:
 def main_tests(results: StoredResults) -> pd.DataFrame:
     """Those of the main condition, and those between variants, in the study's main outcome."""
     table = results.tests
-    table = table[
-        (table["condition"] == verdicts.main_condition(table)) | (table["by"] == CONDITION)
-    ]
+    is_main = table["condition"] == verdicts.main_condition(table)
+    table = table[is_main | (table["by"] == CONDITION)]
     return judged_tests(results, table[table["outcome"] == table["outcome"].iloc[0]])
 
 
@@ -69,7 +69,7 @@ def tests_section(results: StoredResults) -> Section:
         text += " Levels can differ for dull reasons, so each verdict is on what is left beyond "
         text += f"{controls}."
     return Section(
-        "Your hypotheses", text, list(findings(results)), tables=[tests_grid(results, table)]
+        "Your hypotheses", text, list(findings(results)), [], [tests_grid(results, table)]
     )
 
 
@@ -96,10 +96,8 @@ def findings(results: StoredResults) -> Iterator[Finding]:
             question = f"{subject} differ by {' or '.join(columns)}, within a level of the other?"
         else:
             question = f"{subject} differ by {by}?"
-        warning = " But the words have damaged the model, so this may mislead."
-        yield Finding(
-            question, answer(results, tests) + (warning if damage(results, names) else "")
-        )
+        warning = _DAMAGED if damage(results, names) else ""
+        yield Finding(question, answer(results, tests) + warning)
 
 
 def answer(results: StoredResults, tests: pd.DataFrame) -> str:
@@ -140,9 +138,7 @@ def described(test: Any) -> str:
         return f"the slope on {test.by}"
     if CROSSED not in test.by:
         return f"{test.level} less {test.baseline}"
-    parts = zip(
-        *(text.split(CROSSED) for text in (test.by, test.level, test.baseline)), strict=False
-    )
+    parts = zip(*(t.split(CROSSED) for t in (test.by, test.level, test.baseline)), strict=False)
     varied, held = [], []
     for column, level, baseline in parts:
         if level == baseline:

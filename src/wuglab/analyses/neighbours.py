@@ -35,9 +35,7 @@ class Neighbours(Analysis):
         return pd.DataFrame(rows, columns="seed word when side rank neighbour cosine".split())
 
     def section(self, results: StoredResults) -> Section:
-        text = (
-            "The known words whose vectors point most nearly the same way as each made-up word's."
-        )
+        text = "The known words whose vectors point most nearly like each made-up word's."
         explorer = ("neighbours", lambda: _explorer_data(results))
         return Section("Nearest known words", text, explorer=explorer)
 

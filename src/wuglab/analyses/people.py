@@ -51,9 +51,7 @@ class People(Analysis):
         outcome = _outcome(sample.items[sample.item_of[~np.isnan(human)][0]].kind)
         # A rating is of an item or of a learner, and the scores that share it are averaged.
         learners = np.array(sample.contrast.learners or [""], dtype=object)[sample.learner_of]
-        row_learner = np.array([item.learner for item in sample.items], dtype=object)[
-            sample.item_of
-        ]
+        row_learner = np.array([item.learner for item in sample.items], object)[sample.item_of]
         of_learners = column.startswith(EXPOSURE)
         # A row may be written out again for each rater.
         same = [row_learner, exact_rows(sample.items)[sample.item_of]]

@@ -38,9 +38,7 @@ def _blocks(cell: Cell, pools: Sequence[Pool], sizes: Sequence[int]) -> list[lis
 
 
 def _draw(blocks: list[list[list[Item]]], chosen: np.ndarray) -> Draw:
-    sets = [
-        [item for pool, n in zip(blocks, row, strict=True) for item in pool[n]] for row in chosen
-    ]
+    sets = [[i for pool, n in zip(blocks, row, strict=True) for i in pool[n]] for row in chosen]
     return Draw(sets, chosen)
 
 
@@ -117,9 +115,7 @@ def _trained(
 
 def _as_frequent(cell: Cell, stack: np.ndarray, measure: str) -> Iterator[Scores]:
     """In choices, frequency wins in one category just what it loses in the others."""
-    if cell.baselines().frequency_matters and not all(
-        item.is_choice for item in cell.items("test")
-    ):
+    if cell.baselines().frequency_matters and not all(i.is_choice for i in cell.items("test")):
         for run in stack:
             scores = cell.as_frequent(Words.from_stack(cell.names, cell.seeds[:1], run[None]))
             yield {measure: scores[measure].mean(0, keepdims=True)}

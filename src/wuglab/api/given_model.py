@@ -21,9 +21,7 @@ class GivenModel:
             return model
         if isinstance(held := getattr(model, "given", None), GivenModel):
             if tokenizer is not None:
-                raise InputError(
-                    "tokenizer would have no effect: a Lab has its own. Give it to Lab()."
-                )
+                raise InputError("tokenizer would have no effect: a Lab has its own.")
             return replace(held, lab=model)
         if isinstance(model, tuple):
             if tokenizer is not None:

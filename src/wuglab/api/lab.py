@@ -24,7 +24,7 @@ from wuglab.study.design import Contrast
 from wuglab.study.loading import load_study
 from wuglab.study.markup import fault_in, normalise
 from wuglab.study.sentences import Sentences, as_frame
-from wuglab.study.settings import MODEL_SETTINGS, parse_settings
+from wuglab.study.settings import parse_settings
 from wuglab.words import OUTPUT_KEY, Words, as_rows, words_from_vectors
 
 
@@ -60,9 +60,8 @@ class Lab:
         self.given = given = replace(GivenModel.of(model, tokenizer), lab=None)
         if given.loaded is not None and revision:
             raise InputError("revision would have no effect: the model is already loaded.")
-        self.spec = ModelSpec(
-            given.name or DEFAULT_MODEL, revision, device, dtype, trust_remote_code
-        )
+        name = given.name or DEFAULT_MODEL
+        self.spec = ModelSpec(name, revision, device, dtype, trust_remote_code)
         with exact_arithmetic():
             self._model = load_model(self.spec, given.loaded, given.tokenizer)
         self.batch_size = batch_size
@@ -83,14 +82,12 @@ class Lab:
     def settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The `given` settings with this model's own, which they must not contradict."""
         spec = self.spec
-        fixed = dict(
-            zip(MODEL_SETTINGS, (spec.name, spec.revision, spec.device, spec.dtype), strict=True)
-        )
+        fixed = {"model": spec.name} | {
+            k: getattr(spec, k) for k in ("revision", "device", "dtype")
+        }
         for key, value in fixed.items():
             if given.get(key) not in (None, value):
-                raise InputError(
-                    f"{key} would have no effect: a Lab has its own. Give it to Lab()."
-                )
+                raise InputError(f"{key} would have no effect: a Lab has its own. Set it in Lab().")
         return {"batch_size": self.batch_size, **given, **fixed}
 
     def learn(
@@ -136,11 +133,8 @@ class Lab:
             raise_fatal(plan.problems)
             tell(describe(plan.problems))
             cell = plan.first_cell(plan.contrasts[0])
-            conventions = Conventions(
-                cell.rules, cell.contrast, study.ordinary, study.settings.context
-            )
             words, analogues = cell.words(condition.name), cell.records(condition.name, "analogues")
-            live = LiveWords(cell.scorer, words, conventions, self.refreshed, analogues)
+            live = LiveWords(cell.scorer, words, cell.conventions, self.refreshed, analogues)
         return live.with_damage_told()
 
     def words(self, vectors: Words | Mapping[str, Any], **settings: Any) -> LiveWords:
@@ -153,9 +147,7 @@ class Lab:
         """
         known = {*Rules.__annotations__, "output_bias"} - {"loss"}
         if idle := sorted(settings.keys() - known):
-            raise InputError(
-                f"{idle[0]} would have no effect. Choose from: {', '.join(sorted(known))}."
-            )
+            raise InputError(f"{idle[0]} would have no effect. Try: {', '.join(sorted(known))}.")
         given, model = parse_settings(settings), self.model
         words, vocabulary, causal = _as_words(vectors, model), model.vocabulary, model.causal
         chosen: dict[str, Any] = {"score": "sentence" if causal else "slot", "detokenize": causal}

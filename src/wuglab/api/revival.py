@@ -34,9 +34,7 @@ class Revival:
         self._record = record = self._find_contrast(contrast)
         self._learner = self._find_learner(learner)
         prefix = "/".join(filter(None, [record["name"], self._learner, condition])) + "/"
-        vectors = {
-            key.removeprefix(prefix): v for key, v in stored.items() if key.startswith(prefix)
-        }
+        vectors = {k.removeprefix(prefix): v for k, v in stored.items() if k.startswith(prefix)}
         conditions = list(results.summary["condition"].unique())
         if condition not in conditions or (record["words"] and not vectors):
             raise InputError(f"no condition '{condition}' here. {suggest(condition, conditions)}")

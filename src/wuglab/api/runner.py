@@ -134,9 +134,7 @@ def carry_out(
         plan = request.plan(study, lab)
         raise_fatal(plan.problems)
         if not progress.quiet:
-            progress.say(
-                "\n".join([outline(plan), *(f"Note: {n}" for n in describe(plan.problems))])
-            )
+            progress.say("\nNote: ".join([outline(plan), *describe(plan.problems)]))
         manifest = manifest_for(plan)
         if local := lab.spec.folder:
             known_folders.remember(manifest["model"]["weights_hash"], local)

@@ -83,9 +83,8 @@ class Trained(Condition):
             dev_every=piece.dev_every if piece.selection == "dev" and run.has("dev") else None,
         )
         baselines = tuple(dict.fromkeys([piece.start, *piece.baselines]))
-        vars(piece).update(
-            training_protocol=protocol, baselines=baselines, uses_conditions=baselines[:1]
-        )
+        piece.training_protocol, piece.baselines = protocol, baselines
+        piece.uses_conditions = (piece.start,)
         return piece
 
     def default_settings(self, run: Run) -> Iterator[tuple[str, Any]]:
@@ -171,9 +170,8 @@ class Trained(Condition):
         return Trained.words_for(self, [cell])[0]
 
     def words_for(self, cells: Sequence[Cell]) -> list[Words]:
-        return self.training_protocol.train(
-            self._starts(cells, len(cells[0].seeds)), self.trajectories
-        )
+        starts = self._starts(cells, len(cells[0].seeds))
+        return self.training_protocol.train(starts, self.trajectories)
 
     def at_other_budgets(self, cells: Sequence[Cell]) -> dict[float, list[Words]]:
         protocol = self.training_protocol

@@ -102,9 +102,7 @@ class Untrained(Condition):
             return np.array([[self._mean_of_listed(cell, word) for word in cell.names]])
         if self.init == "file":
             if self.file is None:
-                raise InputError(
-                    "init is 'file', but init_file is not set. Name a safetensors file."
-                )
+                raise InputError("init is 'file', but init_file is not set. Name one.")
             return read_start(self.file, cell.contrast, cell.seeds, *cell.vocabulary.mean.shape)
         if self.uses_conditions:
             return cell.words(self.init).stacked()

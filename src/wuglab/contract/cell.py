@@ -14,7 +14,7 @@ from torch import Tensor
 
 from wuglab.contract.estimator import Estimator
 from wuglab.contract.live import Conventions, LiveWords
-from wuglab.contract.run import MAIN, START
+from wuglab.contract.run import MAIN, START, Run
 from wuglab.contract.score_rows import ScoreRows
 from wuglab.errors import InputError, Problem, suggest
 from wuglab.plane.exemplars import Exemplars
@@ -38,7 +38,6 @@ from wuglab.study.columns import OwnColumns
 from wuglab.study.design import Contrast, Item, OrdinaryText
 from wuglab.study.groups import parts_of
 from wuglab.study.rows import SPLITS
-from wuglab.study.settings import Resolved
 from wuglab.training.selection import DevScore
 from wuglab.words import Context, Line, Records, Supplied, Words, as_rows, words_from_vectors
 
@@ -49,7 +48,7 @@ _KEPT_SENTENCE_SETS = 512
 class Setup:
     """What all the cells of a run share."""
 
-    settings: Resolved
+    run: Run
     scorer: Scorer
     text: OrdinaryText
     columns: OwnColumns
@@ -104,12 +103,16 @@ class Cell:
         self.all_exemplars = exemplars
         self._maker = maker
         self._whole = whole
-        self.settings, self.scorer = maker.setup.settings, maker.setup.scorer
+        self.settings, self.scorer = maker.setup.run.settings, maker.setup.scorer
         self.model, self.rules = self.scorer.model, Rules.of(self.settings)
         self.causal, self.vocabulary = self.model.causal, self.model.vocabulary
         self.names, self.seeds = contrast.words, self.settings.seed_numbers
         self.learner, self.conditions = contrast.learner, MappingProxyType(maker.conditions)
         self.builder = QueryBuilder(self.model.encoder, self.rules, contrast)
+        self.conventions = Conventions(
+            self.rules, contrast, maker.setup.text, self.settings.context
+        )
+        self._at_slots = replace(self.builder, rules=replace(self.rules, loss="slot"))
         self._sentence_sets: dict[object, LogProbabilities] = {}
 
     @property
@@ -153,8 +156,14 @@ class Cell:
     def stimuli(self, split: str, before: Context = ()) -> StimulusSet:
         return StimulusSet(self.contrast, self.items(split), before)
 
-    def words(self, condition: str) -> Words:
-        """The words of the `condition` of that name, which are made once."""
+    def words(self, condition: Any) -> Words:
+        """The words of the run's `condition` of that name, which are made once. Or those of a
+        `Condition` object, such as `wuglab.Trained(steps=5)`, which are made anew."""
+        if not isinstance(condition, str):
+            piece = condition.in_run(self._maker.setup.run)
+            cells = self.parts if piece.by_group else [self]
+            parts = list(map(Cell.as_words, cells, piece.words_for(cells)))
+            return Words.joined(self.names, parts) if parts[1:] else replace(parts[0], records=None)
         made = self._maker.words(condition)
         return made[self] if self in made else made[self.whole].only(self.names)
 
@@ -241,6 +250,8 @@ class Cell:
         """What `logprobs` computes for these `rows`, `column` and `score`. It is kept, since
         training asks for the same sentences at every step."""
         items, rules = rows_to_score(rows, column), replace(self.rules, score=score)
+        if not items or score not in ("sentence", "words"):
+            raise InputError("give at least one sentence, and 'sentence' or 'words' as the score.")
         key = (score, *((item.context, item.sentence, item.category) for item in items))
         if key not in self._sentence_sets:
             self._maker.check_model()
@@ -260,9 +271,7 @@ class Cell:
         """
         self._maker.check_model()
         (item,) = rows_to_score([row], None)
-        checked_queries(
-            replace(self.builder, rules=replace(self.rules, score="sentence")), [item], self.model
-        )
+        checked_queries(self.builder, [item], self.model)
         ids = self.builder.in_context(item, Line(item.sentence, item.category))[0].ids
         places = [p for p, token in enumerate(ids) if token < 0 and self.names[~token] == word]
         if not places:
@@ -273,19 +282,14 @@ class Cell:
     def hides_words(self, *splits: str) -> bool:
         """Whether the model predicts the novel words in these `splits` without seeing any."""
         rows = (item for split in splits for item in self.items(split))
-        return self.scorer.shortcuts and all(
-            map(replace(self.rules, loss="slot").hides_words, rows)
-        )
+        return self.scorer.shortcuts and all(map(self._at_slots.rules.hides_words, rows))
 
     def places(self, split: str) -> Places:
         """The states from which the novel words are predicted, in a `split` that `hides_words`."""
         self._maker.check_model()
-        if not self.items(split) or not self.hides_words(split):
+        if not (rows := self.items(split)) or not self.hides_words(split):
             raise InputError(f"the {split} rows show a novel word to the model, or there are none.")
-        builder = replace(self.builder, rules=replace(self.rules, loss="slot"))
-        return Places(
-            self.scorer, [q for row in self.items(split) for q in builder.own_queries(row)]
-        )
+        return Places(self.scorer, [q for i in rows for q in self._at_slots.own_queries(i)])
 
     def substitutes(self, most: int) -> Substitutes:
         """For each novel word, at `most` so many known words that fit all its exposures best."""
@@ -300,10 +304,8 @@ class Cell:
         """`words` as for `as_words`, or a condition's name, ready to score any sentence."""
         value = self.words(words) if isinstance(words, str) else self.as_words(words)
         analogues = self.records(words, "analogues") if isinstance(words, str) else None
-        conventions = Conventions(
-            self.rules, self.contrast, self._maker.setup.text, self.settings.context
-        )
-        return LiveWords(self.scorer, value, conventions, analogues=analogues)
+
+        return LiveWords(self.scorer, value, self.conventions, analogues=analogues)
 
     @cached_property
     def estimator(self) -> Estimator:

@@ -75,7 +75,5 @@ def titled(table: pd.DataFrame) -> pd.DataFrame:
 
 def series_of(results: StoredResults) -> dict[str, int]:
     """Each category has one colour in all the figures."""
-    categories = {
-        name for contrast in results.manifest["contrasts"] for name in contrast["categories"]
-    }
+    categories = {name for c in results.manifest["contrasts"] for name in c["categories"]}
     return {name: series for series, name in enumerate(sorted(categories))}

@@ -166,9 +166,9 @@ def _budget(claims: pd.DataFrame) -> str:
         for budget, said in _under_budgets(rows).items():
             gain = number(rows[budget].min(), signed=True)
             where = f" in {contrast}" if several else ""
-            turned.append(
+            turned += [
                 f"with {BUDGETS_SAID[budget]} it, the gain{where} is {gain} ({said.lower()})"
-            )
+            ]
     if turned:
         return f" This verdict turns on the guard's budget: {'; '.join(turned[:4])}."
     return (

@@ -129,9 +129,7 @@ class LiveWords:
         measures = ["logprob", "n_tokens"]
         if any(item.kind != "unpaired" for item in items):
             measures += ["logprob_other", "margin", "correct"]
-        scores = pd.DataFrame(
-            {name: getattr(outcome, name).T.ravel().astype(float) for name in measures}
-        )
+        scores = pd.DataFrame({m: getattr(outcome, m).T.ravel().astype(float) for m in measures})
         scores.insert(0, "seed", np.tile(self.seeds, len(items)))
         had_split = isinstance(sentences, pd.DataFrame) and has_column(sentences, "split")
         kept = frame if had_split else frame.drop(columns="split")
@@ -156,9 +154,7 @@ class LiveWords:
         context = self.supplied.context_among({})  # With names for its blanks, since one is asked.
         for item in self._plain_items(sentences, asking):
             if markup.BLANK not in item.slots:
-                raise InputError(
-                    f'no blank in "{item.sentence}". Write ___ at the place to predict.'
-                )
+                raise InputError(f'no blank in "{item.sentence}". Write ___ where to predict.')
             ids = builder.in_context(item, Line(item.sentence), context)[0].ids
             stack = self._scorer.tensor(self.value.stacked())
             logprobs = inspection.distribution(
@@ -172,9 +168,7 @@ class LiveWords:
                 for rank, (token, logprob) in enumerate(zip(tokens, values, strict=True), 1):
                     word = spelling(token) if token < real else f"{{{self.names[token - real]}}}"
                     rows.append((item.sentence, seed, rank, word, np.exp(logprob), logprob))
-        return pd.DataFrame(
-            rows, columns=["sentence", "seed", "rank", "word", "probability", "logprob"]
-        )
+        return pd.DataFrame(rows, columns="sentence seed rank word probability logprob".split())
 
     @_on_current_model
     def similarity(self, probes: Sentences, side: str | None = None) -> pd.DataFrame:
@@ -220,9 +214,7 @@ class LiveWords:
             for place, seed, layer in np.ndindex(len(places), len(self.seeds), layers.shape[2]):
                 word, state = self.names[~ids[places[place]]], layers[seed, place, layer]
                 rows.append((item.sentence, word, places[place], self.seeds[seed], layer, state))
-        return pd.DataFrame(
-            rows, columns=["sentence", "word", "position", "seed", "layer", "state"]
-        )
+        return pd.DataFrame(rows, columns="sentence word position seed layer state".split())
 
     @_on_current_model
     def intrusion(self, sentences: Sentences | None = None) -> pd.DataFrame:
@@ -279,9 +271,7 @@ class LiveWords:
         problems = list(rules.problems_with(self.model.causal))
         table = read_table(frame, LAYOUT, None, problems)
         if context == _AS_LEARNED:
-            filled = {
-                name.casefold() for name, cells in table.own.items() if any(without_missing(cells))
-            }
+            filled = {n.casefold() for n, cells in table.own.items() if any(without_missing(cells))}
             learned = self._context_column
             context = learned if learned and learned.casefold() in filled else None
         table.known["split"] = ["test"] * len(table.places)
@@ -306,9 +296,7 @@ class LiveWords:
         """A blank is its category's word. With no category, it is the only word that there is."""
         known = [word.casefold() for word in self.names]
         for name in sorted(item.names - set(known)):
-            problems.append(
-                Problem(item.where, f"no novel word {{{name}}}. {suggest(name, known)}")
-            )
+            problems += [Problem(item.where, f"no novel word {{{name}}}. {suggest(name, known)}")]
         if markup.BLANK not in item.slots:
             return item
         categories = {category.casefold(): category for category in contrast.word_of}

@@ -18,6 +18,12 @@ class Setting:
     key: str  # In a study file.
     argument: str | None  # In Python. None if it is the run's alone.
 
+    def __get__(self, piece: object, kind: type) -> "Setting":
+        if piece is None:
+            return self
+        cure = "Pass it to conditions=, or to cell.words()."
+        raise InputError(f"a {kind.__name__} has its {self.key} only within a run. {cure}")
+
 
 def setting(default: Any = None, *, key: str = "", argument: str = "") -> Any:
     """Declare a class attribute as a setting. In a run, its value is the piece's own argument, or
@@ -83,15 +89,12 @@ class Piece:
             attribute = next((a for a, s in settable.items() if typed in (s.argument, s.key)), None)
             if attribute is None:
                 hint = suggest(typed, ["name", *(str(s.argument) for s in settable.values())])
-                raise InputError(
-                    f"the {type(self).__name__} '{self.name}' takes no {typed}. {hint}"
-                )
+                raise InputError(f"{type(self).__name__} '{self.name}' takes no {typed}. {hint}")
             if value is not None:
                 key = settable[attribute].key
                 is_flat = key in Settings.model_fields
-                vars(self)[attribute] = (
-                    getattr(parse_settings({key: value}), key) if is_flat else value
-                )
+                value = getattr(parse_settings({key: value}), key) if is_flat else value
+                vars(self)[attribute] = value
 
     def __repr__(self) -> str:
         arguments = [f"{key}={value!r}" for key, value in self.flat_settings().items()]
@@ -120,9 +123,7 @@ class Piece:
     def as_stored(self, settings: Mapping[str, Any]) -> Self:
         """A copy with the `settings` of a finished run, to report on it."""
         piece = copy.copy(self)
-        vars(piece).update(
-            {name: settings.get(s.key) for name, s in self.declared_settings.items()}
-        )
+        vars(piece).update({n: settings.get(s.key) for n, s in self.declared_settings.items()})
         return piece
 
     def default_settings(self, run: Run) -> Iterator[tuple[str, Any]]:

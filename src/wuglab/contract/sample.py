@@ -49,7 +49,7 @@ class Sample:
         contrasts: int,
     ) -> None:
         self._setup, self.conditions, self.contrasts = setup, dict(conditions), contrasts
-        self.settings = setup.settings
+        self.settings = setup.run.settings
         self.contrast, self.columns, self.items = rows.contrast, rows.columns, list(rows.items)
         self.item_of, self.learner_of = rows.item_of, rows.learner_of
         self.rows, self.measures = rows.table.copy(deep=False), list(rows.measures)
@@ -84,9 +84,7 @@ class Sample:
         """The measure that holds an `outcome`, which the test rows must have."""
         measure = "correct" if outcome == "accuracy" else outcome
         if measure not in (known := self.all_measures):
-            raise InputError(
-                f"the test rows have no outcome '{outcome}'. {suggest(outcome, known)}"
-            )
+            raise InputError(f"the tests have no outcome '{outcome}'. {suggest(outcome, known)}")
         return measure
 
     def gain(self, condition: str, outcome: str) -> np.ndarray:

@@ -85,9 +85,7 @@ def _words(rows: ScoreRows) -> Iterator[Unit]:
     if len(contrast.words) <= _A_PAIR or _has_one_designed_set(contrast):
         return
     whole = [contrast.words_in(item) for item in rows.items]
-    good = [
-        contrast.words_of_good(item) or words for item, words in zip(rows.items, whole, strict=True)
-    ]
+    good = [contrast.words_of_good(i) or words for i, words in zip(rows.items, whole, strict=True)]
     if len(set(good)) > _A_PAIR:
         yield Unit(WORDS, numbered(rows.learner_of, numbered(good)[rows.item_of]))
     rivals = [every - words or words for every, words in zip(whole, good, strict=True)]

@@ -42,9 +42,7 @@ class Grid:
             for _, c in table.items()
         ]
         rows = list(map(list, zip(*columns, strict=True)))
-        labels = max(
-            (place + 1 for place, kind in enumerate(kinds) if kind not in "fiu"), default=0
-        )
+        labels = max((n for n, kind in enumerate(kinds, 1) if kind not in "fiu"), default=0)
         return Grid(name, caption, list(map(str, table.columns)), rows, labels)
 
 

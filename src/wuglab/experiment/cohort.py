@@ -35,7 +35,7 @@ class Cohort:
         """`probed` names the learners that are also trained under other budgets."""
         self.setup, self.conditions, self._probed = setup, conditions, probed
         # A protocol that is spelled out runs as it is given, with all its words in one softmax.
-        contrasts = list(map(with_groups, contrasts)) if setup.settings.guard else contrasts
+        contrasts = list(map(with_groups, contrasts)) if setup.run.settings.guard else contrasts
         self.cells = [Cell(contrast, exemplars, self) for contrast in contrasts]
         self._words: dict[str, dict[Cell, Words] | None] = {}
         self.records: dict[tuple[str, Cell], Records] = {}
@@ -69,9 +69,7 @@ class Cohort:
 
     def words(self, name: str) -> dict[Cell, Words]:
         if name not in self.conditions:
-            raise InputError(
-                f"this run has no condition '{name}'. {suggest(name, self.conditions)}"
-            )
+            raise InputError(f"no condition '{name}' here. {suggest(name, self.conditions)}")
         if name not in self._words:
             self._words[name] = None
             condition = self.conditions[name]

@@ -120,10 +120,8 @@ class Execution:
             for cell in cohort.cells:
                 given = self._tables.stored(analysis, analysis.tables(cell), bool(cell.learner))
                 for name, frames in given.items():
-                    labelled = (
-                        f.assign(learner=cell.learner) if cell.learner else f for f in frames
-                    )
-                    tables.setdefault(name, []).extend(labelled)
+                    named = (f.assign(learner=cell.learner) if cell.learner else f for f in frames)
+                    tables.setdefault(name, []).extend(named)
         return {name: [pd.concat(frames)] for name, frames in tables.items()}
 
     def _labels(self, part: ContrastPlan) -> dict[str, str]:

@@ -10,7 +10,8 @@ from wuglab.experiment.resolution import Resolution
 from wuglab.scoring.rules import Rules
 from wuglab.study.settings import Settings
 
-_NO_PLANE = "no contrast has exemplars for a plane"
+_NO_PLANE, _PLANE_CAUSES = "no contrast has exemplars for a plane", "exemplars model"
+_NO_TRAINING = "there are no train rows"
 
 
 def idle_settings(resolution: Resolution, has_plane: bool, many_models: bool) -> Iterator[Problem]:
@@ -34,7 +35,7 @@ def idle_settings(resolution: Resolution, has_plane: bool, many_models: bool) ->
         else:
             yield Problem(NOWHERE, f"{key} would have no effect: {rule.reason}. Take it out.")
     for given, piece in resolution.added:
-        for rule in piece.unused_settings(run) if piece.name not in resolution.built_in else ():
+        for rule in piece.unused_settings(run) if piece not in pieces else ():
             for key in set(rule.keys.split()) & given.flat_settings().keys():
                 text = f"{key} would have no effect on '{piece.name}': {rule.reason}. Take it out."
                 yield Problem(NOWHERE, text)
@@ -44,11 +45,9 @@ def _of_a_piece(piece: Piece, run: Run, has_plane: bool) -> Iterator[Unused]:
     arguments = (s.key for s in piece.declared_settings.values() if s.argument)
     keys = " ".join(key for key in arguments if key in Settings.model_fields)
     if isinstance(piece, Condition) and not run.has("train"):
-        yield Unused(
-            " ".join([*piece.flat_settings(), *piece.switched_on_by]), "there are no train rows"
-        )
+        yield Unused(" ".join([*piece.flat_settings(), *piece.switched_on_by]), _NO_TRAINING)
     if piece.needs_plane and not has_plane:
-        yield Unused(keys, _NO_PLANE, "exemplars model")
+        yield Unused(keys, _NO_PLANE, _PLANE_CAUSES)
     for switch in (switch for switch in piece.switched_on_by if not getattr(run.settings, switch)):
         yield Unused(keys, f"{switch} is off", f"{switch} paper_only learners")
     yield from piece.unused_settings(run)
@@ -57,13 +56,11 @@ def _of_a_piece(piece: Piece, run: Run, has_plane: bool) -> Iterator[Unused]:
 def _of_the_run(run: Run, has_plane: bool) -> Iterator[Unused]:
     if not run.has("train"):
         keys = "seeds first_seed output_bias other_words ordinary_text dev_items robustness"
-        yield Unused(f"{keys} null_draws layers", "there are no train rows")
+        yield Unused(f"{keys} null_draws layers", _NO_TRAINING)
     for key, reason in Rules.of(run.settings).unused_in(run.study.items):
         yield Unused(key, reason, "score model" if key == "per_token" else "")
     if not has_plane:
-        yield Unused(
-            "n_exemplars exemplar_order exemplar_forms layers", _NO_PLANE, "exemplars model"
-        )
+        yield Unused("n_exemplars exemplar_order exemplar_forms layers", _NO_PLANE, _PLANE_CAUSES)
     if run.settings.learners:
         yield Unused("exemplars robustness", "the study has learners", "learners")
     if run.settings.paper_only:

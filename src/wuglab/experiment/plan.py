@@ -71,7 +71,7 @@ class Plan:
 
     @property
     def settings(self) -> Resolved:
-        return self.setup.settings
+        return self.setup.run.settings
 
     @property
     def model(self) -> LanguageModel:
@@ -110,10 +110,10 @@ def make_plan(
 ) -> Plan:
     """Unless the study will be `analysed`, as in `Lab.learn`, it gets no analyses."""
     resolution = resolve(study, model.causal, model.name, extras, analysed)
-    study, settings = resolution.run.study, resolution.run.settings
+    run, study, settings = resolution.run, resolution.run.study, resolution.run.settings
     bias = model.vocabulary.mean_bias if settings.output_bias == "mean" else settings.output_bias
     scorer = Scorer(model, slots, bias, settings.batch_size, settings.path == "auto")
-    setup, rules = Setup(settings, scorer, study.ordinary, OwnColumns(study)), Rules.of(settings)
+    setup, rules = Setup(run, scorer, study.ordinary, OwnColumns(study)), Rules.of(settings)
     rows = {item.number: item for contrast in study.contrasts for item in contrast.items}
     problems = [*study.problems, *rules.problems_with(model.causal)]
     problems += check_sentences(list(rows.values()), rules, model)

@@ -17,16 +17,15 @@ from wuglab.seeding import digest
 from wuglab.version import __version__
 
 _PACKAGES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "pandas")
+_OF_AN_EXAMPLE = ("category", "sentence", "bad", "probe", "context")
 _LISTED_LEARNERS = 3  # exposures.csv has them all.
 
 
 def manifest_for(plan: Plan) -> Manifest:
     """People pass results on, so nothing here holds a path."""
-    model, settings = plan.model, plan.settings
+    model, settings, added = plan.model, plan.settings, plan.resolution.added
     kinds = {True: "condition", False: "analysis"}
-    pieces = {
-        f"{kinds[isinstance(p, Condition)]} {p.name}": (g, p) for g, p in plan.resolution.added
-    }
+    pieces = {f"{kinds[isinstance(p, Condition)]} {p.name}": (g, p) for g, p in added}
     return {
         "kind": "run",
         "study": study_record(plan.study),
@@ -71,7 +70,7 @@ def _fingerprint(given: Piece, in_run: Piece) -> str | None:
     fields: dict[str, Any] = vars(given) | {
         name: getattr(given, name, None) for name in getattr(given, "__slots__", ())
     }
-    parts = (name for name, value in fields.items() if isinstance(value, Piece))
+    parts = (name for name in given.declared_settings if isinstance(fields.get(name), Piece))
     held = {name: _fingerprint(fields[name], getattr(in_run, name)) for name in parts}
     said = (given.version, _record(in_run), getattr(in_run, "baselines", ()))
     try:
@@ -89,9 +88,7 @@ def _condition_record(condition: Condition, plan: Plan) -> ConditionRecord:
     record = _record(condition)
     if usual := plan.resolution.built_in.get(condition.variant_of):
         changed = (f"{k}: {v}" for k, v in _shown(condition).items() if v != _shown(usual).get(k))
-        record["description"] = (
-            f"As '{usual.name}', with {'; '.join(changed) or 'the same settings'}."
-        )
+        record["description"] = f"As '{usual.name}', with {'; '.join(changed) or 'no change'}."
     return {
         **record,
         "question": condition.question,
@@ -103,9 +100,7 @@ def _condition_record(condition: Condition, plan: Plan) -> ConditionRecord:
 
 def _shown(piece: Piece) -> dict[str, str]:
     """Its arguments, as a study file would have them."""
-    values = {
-        s.key: getattr(piece, name) for name, s in piece.declared_settings.items() if s.argument
-    }
+    values = {s.key: getattr(piece, n) for n, s in piece.declared_settings.items() if s.argument}
     plain = (key for key, value in values.items() if not isinstance(value, Piece))
     return {k: json.dumps(values[k], ensure_ascii=False, default=str).strip('"') for k in plain}
 
@@ -121,9 +116,7 @@ def _contrast_record(plan: Plan, part: ContrastPlan) -> dict[str, Any]:
         "words": list(cell.names),
         "word_of": dict(cell.contrast.word_of),
         "exposures": [[item.category, item.sentence] for item in exposures],
-        "example": {
-            k: getattr(example, k) for k in ("category", "sentence", "bad", "probe", "context")
-        },
+        "example": {k: getattr(example, k) for k in _OF_AN_EXAMPLE},
         "n_learners": len(contrast.learners),
         "n_exposures": len(contrast.split("train")),
         "n_dev": len(cell.items("dev")),

@@ -12,7 +12,6 @@ from wuglab import analyses, conditions, files
 from wuglab.contract.condition import Condition
 from wuglab.contract.piece import Piece
 from wuglab.contract.run import MAIN, START, Run
-from wuglab.contract.sample import FREQUENCY
 from wuglab.errors import InputError
 from wuglab.experiment.extras import Extras, built_in_condition
 from wuglab.study.design import Study
@@ -53,14 +52,12 @@ def resolve(
     _require_names(extras.analyses, analyses.BUILT_IN, "analysis")
     added: list[Piece] = [*in_file, *extras.conditions, *extras.analyses]
     built_in = {kind.name: kind() for kind in _KINDS}
-    for piece in filter(_is_the_usual_one, added):  # Its arguments are the study's settings.
+    for piece in filter(_is_usual, added):  # Its arguments are the study's settings.
         built_in[piece.name], typed = piece, piece.flat_settings()
         settings = study.settings.model_copy(update=typed)
         study = replace(study, settings=settings, overridden=study.overridden | set(typed))
     run = Run(study, causal, Resolved.model_construct(**dict(study.settings)))
-    run = run.with_defaults(
-        label=label, score="sentence" if causal else "slot", detokenize=causal, loss="slot"
-    )
+    run = run.with_defaults(label=label, score="sentence" if causal else "slot", detokenize=causal)
     for name in (MAIN, START):
         run = run.with_settings(**built_in[name].in_run(run).flat_settings())
     start = built_in[START].in_run(run)
@@ -69,38 +66,31 @@ def resolve(
     for name, piece in built_in.items():
         built_in[name] = piece.in_run(run)
         run = run.with_settings(**built_in[name].flat_settings())
-    ready = [
-        built_in[p.name] if _is_the_usual_one(p) else _as_variant(p.in_run(run)) for p in added
-    ]
+    ready = [built_in[p.name] if _is_usual(p) else _as_variant(p.in_run(run)) for p in added]
     return Resolution(run, built_in, list(zip(added, ready, strict=True)))
 
 
-def _is_the_usual_one(piece: Piece) -> bool:
+def _is_usual(piece: Piece) -> bool:
     return type(piece) in _KINDS and piece.name == type(piece).name
 
 
 def _require_names(pieces: Sequence[Piece], kinds: Sequence[type[Piece]], what: str) -> None:
-    built_in, taken = [kind.name for kind in kinds], ["chance", FREQUENCY]
-    for piece in pieces:
-        name = str(piece.name)
-        is_taken = name.casefold() in taken or (
-            name.casefold() in built_in and not _is_the_usual_one(piece)
-        )
-        if is_taken or files.slug(name) != str(piece.name).replace(" ", "-") or name != piece.name:
+    built_in, taken = [kind.name for kind in kinds], ["chance"]
+    for piece, name in ((piece, piece.name) for piece in pieces):
+        is_taken = name in taken or (name in built_in and not _is_usual(piece))
+        if is_taken or not isinstance(name, str) or files.slug(name) != name.replace(" ", "-"):
             raise InputError(
                 f"the {what} '{name}' needs a name of its own, of letters, digits and hyphens. "
                 "Set its `name`."
             )
-        taken.append(name.casefold())
+        taken.append(name)
 
 
 def _switched_on(run: Run, asked: Sequence[Piece], built_in: Mapping[str, Piece]) -> Run:
     """To ask for a built-in piece, or for one that uses it, turns on its switches, unless the
     study has turned them off."""
     needed = [piece for piece in asked if piece.is_built_in]
-    needed += [
-        built_in[name] for piece in asked for name in piece.uses_conditions if name in built_in
-    ]
+    needed += [built_in[n] for piece in asked for n in piece.uses_conditions if n in built_in]
     switches = {switch for piece in needed for switch in piece.switched_on_by}
     return run.with_settings(**dict.fromkeys(switches - run.study.settings.model_fields_set, True))
 
@@ -120,18 +110,16 @@ def _with_run_defaults(run: Run, can_retrain: bool) -> Run:
     if can_retrain and robustness and run.has("dev", "spare") and not is_cheap:
         seeds = _SEEDS_WITH_POOL
     # To ask for one draw of each null is to ask for each start as it is.
-    return run.with_defaults(seeds=seeds if run.has("train") else 1).with_settings(
-        counterbalanced=given.null_draws != 1
-    )
+    run = run.with_settings(counterbalanced=given.null_draws != 1)
+    return run.with_defaults(seeds=seeds if run.has("train") else 1)
 
 
 def _as_variant(piece: Piece) -> Piece:
     """A built-in condition under another name is also compared with the one that it is like."""
-    makers = (kind for kind in conditions.BUILT_IN[::-1] if isinstance(piece, kind))
-    kind = next(
-        (kind for kind in makers if getattr(type(piece), "words", None) is kind.words), None
-    )
-    if kind is None or not isinstance(piece, Condition):
+    kinds = (kind for kind in conditions.BUILT_IN[::-1] if isinstance(piece, kind))
+    if not isinstance(piece, Condition):
+        return piece
+    if (kind := next((kind for kind in kinds if type(piece).words is kind.words), None)) is None:
         return piece
     variant, baselines = copy.copy(piece), tuple(dict.fromkeys([*piece.baselines, kind.name]))
     vars(variant).update(variant_of=kind.name, baselines=baselines)

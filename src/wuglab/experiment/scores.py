@@ -56,7 +56,7 @@ def _over_draws(cohort: Cohort, condition: Condition) -> Arrays:
     """One pair of random vectors can be right or wrong on most items, so a null needs hundreds of
     draws to be read as one. Each seed stands for several, and a start is counterbalanced."""
     means: dict[Cell, Scores] = {}
-    count = cohort.setup.settings.null_draws
+    count = cohort.setup.run.settings.null_draws
     for cell in cohort.cells:
         draws = condition.draws(cell, count) if count > 1 else [cell.words(condition.name)]
         sums = dict.fromkeys(("correct", "margin"), np.zeros((1, 1), np.float32))

@@ -13,6 +13,7 @@ from wuglab.contract.sample import Sample
 from wuglab.errors import InputError, first_few
 from wuglab.results.tables import INDEX, free_name, header_of
 
+_OURS, _OF_A_CLAIM = header_of(()), f"question outcome {TESTED} {UNCERTAINTY}"
 Frames = dict[str, Iterable[pd.DataFrame]]
 
 
@@ -30,15 +31,11 @@ class TableRegister:
             for name, columns in analysis.columns.items():
                 self._declare(analysis, prefix + name, columns)
             if type(analysis).claims is not Analysis.claims:
-                self._declare(
-                    analysis, analysis.claims_table, f"question outcome {TESTED} {UNCERTAINTY}"
-                )
+                self._declare(analysis, analysis.claims_table, _OF_A_CLAIM)
                 self.families[analysis.claims_table] = ()
 
     def _declare(self, analysis: Analysis, name: str, columns: str) -> None:
-        self.columns[self._owned(analysis, name)] = [
-            free_name(c, header_of(())) for c in columns.split()
-        ]
+        self.columns[self._owned(analysis, name)] = [free_name(c, _OURS) for c in columns.split()]
 
     def _owned(self, analysis: Analysis, name: str) -> str:
         owner = self.owners.setdefault(name, analysis.name)
@@ -61,17 +58,13 @@ class TableRegister:
         if not isinstance(tables, Mapping) or not all(
             isinstance(t, pd.DataFrame | Iterator) for t in tables.values()
         ):
-            raise InputError(
-                f"the analysis '{analysis.name}' must give a DataFrame, or a dict of them."
-            )
+            raise InputError(f"the analysis '{analysis.name}' must give a DataFrame or a dict.")
         frames: Frames = {}
         for name, table in tables.items():
             pieces = [table] if isinstance(table, pd.DataFrame) else table
             if not analysis.is_built_in:  # Ours hold nothing that needs to be set right.
-                ours = [*header_of(()), *(["learner"] if has_learners else [])]
-                pieces = [
-                    _with_all_kept(name, piece, ours, name in analysis.columns) for piece in pieces
-                ]
+                ours = [*_OURS, "learner"] if has_learners else _OURS
+                pieces = [_with_all_kept(name, p, ours, name in analysis.columns) for p in pieces]
             frames[self._owned(analysis, self._prefixes[analysis.name] + name)] = pieces
         return frames
 

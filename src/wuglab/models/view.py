@@ -48,9 +48,7 @@ def frozen_view(model: Any, device: torch.device, dtype: torch.dtype | None) -> 
     try:
         view = copy.deepcopy(model, shared)
     except (TypeError, RuntimeError) as error:
-        raise InputError(
-            f"it holds something that cannot be copied ({first_line(error)})"
-        ) from None
+        raise InputError(f"a part of it cannot be copied ({first_line(error)})") from None
     view.config.return_dict = True
     for module in view.modules():
         if dtype:
@@ -78,9 +76,7 @@ def word_tables(model: Any, tokens: int) -> tuple[nn.Embedding, nn.Linear]:
     if isinstance(embedding, nn.Embedding) and not isinstance(output, nn.Module):
         layers = [module for module in model.modules() if isinstance(module, nn.Linear)]
         fitting = (layer for layer in layers[::-1] if len(layer.weight) == len(embedding.weight))
-        output = next(
-            (layer for layer in fitting if output is None or layer.weight is output), None
-        )
+        output = next((m for m in fitting if output is None or m.weight is output), None)
     if not isinstance(output, nn.Linear) or not isinstance(embedding, nn.Embedding):
         raise InputError("it has no language-model head of the usual form")
     if output.out_features < tokens <= embedding.num_embeddings:

@@ -33,9 +33,7 @@ class Widened(Tensor):
         if isinstance(args[0], cls) and (op.is_view or op in _LOOKUPS):
             result = op(args[0].narrow_values, *args[1:], **kwargs)
             return tree_map_only(Tensor, cls, result) if op.is_view else result.float()
-        args, kwargs = tree_map_only(
-            cls, lambda tensor: tensor.narrow_values.float(), (args, kwargs)
-        )
+        args, kwargs = tree_map_only(cls, lambda held: held.narrow_values.float(), (args, kwargs))
         return op(*args, **kwargs)
 
 

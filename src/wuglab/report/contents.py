@@ -52,9 +52,7 @@ def _built_in(results: StoredResults) -> dict[str, Callable[[StoredResults], Sec
     """What makes each section, in the order of the report."""
     if results.is_sweep:
         return {"models": sweep_section}
-    return {
-        kind.name: kind().as_stored(results.manifest["settings"]).section_in for kind in BUILT_IN
-    }
+    return {k.name: k().as_stored(results.manifest["settings"]).section_in for k in BUILT_IN}
 
 
 def built_in_sections(results: StoredResults) -> dict[str, Section]:
@@ -75,14 +73,14 @@ def own_sections(results: StoredResults, analyses: Sequence[Analysis]) -> dict[s
             judged = claim_findings(results, results.table(analysis.claims_table))
             section = replace(section, findings=[*judged, *section.findings])
         if section:
-            sections[analysis.name] = (
-                _set_apart(section, analysis.name, prefix) if prefix else section
-            )
+            sections[analysis.name] = _set_apart(section, analysis.name, prefix)
     return sections
 
 
 def _set_apart(section: Section, name: str, prefix: str) -> Section:
-    """From the section of the built-in analysis that it is a second one of."""
+    """From the section of the built-in analysis that it is a second one of, if it is."""
+    if not prefix:
+        return section
     findings = [(f"{question} ({name})", answer) for question, answer in section.findings]
     plots = [replace(plot, name=prefix + plot.name) for plot in section.plots]
     grids = [replace(grid, name=prefix + grid.name) for grid in grids_of(name, section)]

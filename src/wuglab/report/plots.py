@@ -35,9 +35,7 @@ class Plots:
         if name.startswith("_"):
             raise AttributeError(name)
         if name not in self._plots:
-            raise AttributeError(
-                f"these results have no figure '{name}'. {suggest(name, self._plots)}"
-            )
+            raise AttributeError(f"no figure '{name}' here. {suggest(name, self._plots)}")
 
         def draw(ax: Any = None, contrast: str | None = None) -> Any:
             return _draw(self._plots[name], ax, contrast)
@@ -51,13 +49,9 @@ def _draw(plot: Plot, ax: Any, contrast: str | None) -> Any:
     each. One gets all the contrasts if they can be overlaid, and else the first, or `contrast`."""
     shown = figures.panels(plot)
     if contrast is not None:
-        chosen = {
-            k: rows for k, rows in shown.items() if contrast in (k, *rows.get("contrast", [])[:1])
-        }
+        chosen = {k: v for k, v in shown.items() if contrast in (k, *v.get("contrast", [])[:1])}
         if not chosen:
-            raise InputError(
-                f"this figure has no contrast '{contrast}'. {suggest(contrast, shown)}"
-            )
+            raise InputError(f"no contrast '{contrast}' here. {suggest(contrast, shown)}")
         shown = chosen
     if ax is None:
         from matplotlib import pyplot

@@ -13,7 +13,7 @@ from rich.text import Text
 from wuglab.analyses import hypotheses_report, people
 from wuglab.analyses.accuracy import accuracy_grid
 from wuglab.analyses.effects import effect_grids
-from wuglab.analyses.other_exposures_report import trend_finding
+from wuglab.analyses.other_exposures import trend_finding
 from wuglab.contract import gains
 from wuglab.contract.sections import Finding, Grid
 from wuglab.contract.verdicts import damage
@@ -44,9 +44,7 @@ def headline(results: StoredResults) -> str:
     answers = (f"{question} {answer}" for question, answer in main_findings(results))
     paragraphs = [*answers, *(f"Warning: {text}" for text in warnings if text)]
     width = min(shutil.get_terminal_size((160, 0)).columns, 100)
-    wrapped = (
-        textwrap.fill(_printable(text), width, break_on_hyphens=False) for text in paragraphs
-    )
+    wrapped = (textwrap.fill(_printable(p), width, break_on_hyphens=False) for p in paragraphs)
     return "\n\n".join([*map(to_text, main_grids(results)), *wrapped])
 
 

@@ -181,9 +181,7 @@ def _expected_rows(folder: Path, name: str) -> int | None:
 
 def _contrast(record: dict[str, Any]) -> dict[str, Any]:
     _require(record, _CONTRAST)
-    has_words = (
-        record["n_blanks"] or record["n_exemplars"]
-    )  # Either needs a word for each category.
+    has_words = record["n_blanks"] or record["n_exemplars"]  # One for each category.
     pairs = zip(record["categories"], record["words"], strict=False)
     word_of = {category: word for category, word in pairs if has_words or category == word}
     counts = {"n_learners": 0, "n_unpaired": 0, "n_probes": 0}

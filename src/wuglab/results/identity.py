@@ -49,9 +49,7 @@ def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
             what = "changed" if key in stored and key in wanted else "is in only one of the two"
             changes.append(f"the {key.removesuffix('_hash').replace('_', ' ')} {what}")
         elif key == "own":
-            there, here = (
-                ", ".join(identity.get(key, ())) or "none" for identity in (stored, wanted)
-            )
+            there, here = (", ".join(run.get(key, ())) or "none" for run in (stored, wanted))
             changes.append(f"your own pieces are {there} there, and {here} here")
         else:
             there, here = ("unset" if v is None else v for v in (stored.get(key), wanted.get(key)))

@@ -24,9 +24,7 @@ class DamagedManifest(InputError):
 def read_manifest(folder: Path) -> Manifest | None:
     """In the present format, whichever it is stored in. None if the folder has none of ours."""
     path = folder / NAME
-    damaged = DamagedManifest(
-        f"{path} is damaged or was edited. Restore it, or run again with a new -o."
-    )
+    damaged = DamagedManifest(f"{path} is damaged or was edited. Restore it, or use a new -o.")
     try:
         manifest = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):

@@ -20,14 +20,13 @@ def read_start(
     under its name, or as a run's trained word, with so many `sides` of `dim` numbers."""
     stack = np.empty((len(seeds), len(contrast.words), sides, dim), np.float32)
     path = files.user_path(file)
+    prefix = "/".join(filter(None, [contrast.name, contrast.learner, "trained"]))
     try:
         with safetensors.safe_open(path, "pt") as stored:
             keys, first_seed = stored.keys(), (stored.metadata() or {}).get("first_seed")
             for place, side in np.ndindex(stack.shape[1:3]):
                 word, suffix = contrast.words[place], OUTPUT_KEY * side
-                of_a_run = "/".join(
-                    filter(None, [contrast.name, contrast.learner, "trained", word])
-                )
+                of_a_run = f"{prefix}/{word}"
                 name = word if word in keys else of_a_run
                 if name + suffix not in keys:
                     raise InputError(

@@ -114,9 +114,7 @@ class StoredResults:
     @property
     def _hashes(self) -> dict[str, str | None]:
         described = self.manifest["tables"].items()
-        return {f"{name}.csv": table["sha256"] for name, table in described} | self.manifest[
-            "files"
-        ]
+        return {f"{name}.csv": t["sha256"] for name, t in described} | self.manifest["files"]
 
     def _is_whole(self, name: str) -> bool:
         path, expected = self.path / name, self._hashes[name]

@@ -120,9 +120,7 @@ def rows_to_score(rows: Any, column: str | None) -> list[Item]:
             texts = {"bad": row.bad, **row.extra}
             typed = without_missing([texts[find_column(column, texts, "column")]])[0]
             if not typed:
-                raise InputError(
-                    f"{row.where}: its '{column}' is needed, and is empty. Fill it in."
-                )
+                raise InputError(f"{row.where}: its '{column}' is needed, but empty. Fill it in.")
             row = replace(row, sentence=normalise(typed, row.context))
         items.append(replace(row, kind="unpaired", bad="", probe=""))
     return items
@@ -132,8 +130,6 @@ def checked_queries(
     builder: QueryBuilder, items: Sequence[Item], model: LanguageModel
 ) -> list[Query]:
     """Those of `rows_to_score`, with a tally for each row."""
-    if not items or builder.rules.score not in ("sentence", "words"):
-        raise InputError("give at least one sentence, and 'sentence' or 'words' as the score.")
     raise_fatal(fault for item in items for fault in sentence_faults(item, needs_word=False))
     lines = [Line(item.sentence, item.category) for item in items]
     builder.require_readable(lines, "sentence")

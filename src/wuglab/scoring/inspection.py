@@ -26,10 +26,8 @@ def distribution(scorer: Scorer, ids: tuple[int, ...], place: int, vectors: Tens
         runs = torch.arange(len(part), device=rows.device)
         at = (runs, torch.full_like(runs, query.targets[0].position))
         states = scorer.network.states(rows, mask, at, novel)
-        novel_logits = scorer.head.novel_logits(states[:, None], part[:, :, OUTPUT], scorer.bias)[
-            ..., 0
-        ]
-        return torch.cat([scorer.head.real_logits(states), novel_logits], 1).log_softmax(-1)
+        added = scorer.head.novel_logits(states[:, None], part[:, :, OUTPUT], scorer.bias)[..., 0]
+        return torch.cat([scorer.head.real_logits(states), added], 1).log_softmax(-1)
 
     return scorer.in_batches(of_some, len(vectors))
 

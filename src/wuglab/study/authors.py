@@ -45,9 +45,7 @@ def read_authors(
             )
         exposures, *others = sorted(place.glob("[!.]*_finetune.txt"))
         if others:
-            raise InputError(
-                f"{place}: holds both {exposures.name} and {others[0].name}. Keep one."
-            )
+            raise InputError(f"{place}: has both {exposures.name} and {others[0].name}. Keep one.")
         lines = _lines(exposures, encoding, problems)
         if len(lines) != 2:
             raise InputError(f"{exposures}: {len(lines)} lines. It needs one for each category.")

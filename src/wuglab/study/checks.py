@@ -41,9 +41,7 @@ def _missing_parts(
     if not any(item.is_choice for item in contrast.items):
         for split in ["train"] * trained + ["test"] * tested:
             if not contrast.split(split):
-                yield Problem(
-                    source, f"the contrast '{contrast.name}' has no {split} row. Add one."
-                )
+                yield Problem(source, f"the contrast '{contrast.name}' has no {split} row. Add it.")
         if not trained and contrast.split("dev"):
             text = "a dev row chooses among trained words, and the study has no train row."
             yield Problem(contrast.split("dev")[0].where, text)

@@ -87,9 +87,7 @@ class OwnColumns:
         settings = self._study.settings
         exposures = [item for item in self._study.items if item.split == "train"]
         filled = [name for name in self._typed if any(item.extra[name] for item in exposures)]
-        filled = [
-            name for name in filled if name.casefold() != (settings.learners or "").casefold()
-        ]
+        filled = [n for n in filled if n.casefold() != (settings.learners or "").casefold()]
         return [*filled, "category"] if settings.learners and exposures[0].category else filled
 
     def of_items(self, items: Sequence[Item]) -> pd.DataFrame:
@@ -117,12 +115,8 @@ class OwnColumns:
     @cached_property
     def _numbers(self) -> dict[str, dict[str, Number] | None]:
         """Of each whole column, so that it has one type in every contrast."""
-        readers = {
-            name: ratings_in if self._is_rating(name) else numbers_in for name in self._typed
-        }
-        return {
-            n: read([item.extra[n] for item in self._study.items]) for n, read in readers.items()
-        }
+        readers = {n: ratings_in if self._is_rating(n) else numbers_in for n in self._typed}
+        return {n: read([i.extra[n] for i in self._study.items]) for n, read in readers.items()}
 
     @cached_property
     def _listed_numbers(self) -> dict[str, dict[str, Number] | None]:
@@ -183,9 +177,7 @@ class OwnColumns:
         exposures = [EXPOSURE + name for name in self._of_exposures]
         column = find_column(typed, [*self._typed, *exposures, "category", "learner"], setting)
         tests = [item for item in self._study.items if item.split == "test"]
-        cells = [
-            item.category if column == "category" else item.extra.get(column) for item in tests
-        ]
+        cells = [i.category if column == "category" else i.extra.get(column) for i in tests]
         is_learners = column.casefold() == (self._study.settings.learners or "").casefold()
         if is_learners and {"", "NA"} & set(cells):  # A shared test row is scored for each learner.
             return "learner"

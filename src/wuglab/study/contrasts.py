@@ -66,9 +66,7 @@ def make_contrasts(items: Sequence[Item], wanted: Sequence[str], together: bool)
     names = _Names(item.category for item in items)
     untied = grouped((item for item in items if not item.contrast), "category")
     tests = any(item.split == "test" for item in items)
-    together = together or not any(
-        item.is_choice for item in items if item.split == "test" or not tests
-    )
+    together = together or not any(i.is_choice for i in items if i.split == "test" or not tests)
     groups = _labelled(items, names) or _implied(names, together, everything=not wanted)
     if wanted:
         groups = [_find(asked, groups, names, can_combine=bool(untied)) for asked in wanted]

@@ -30,9 +30,7 @@ def exposure_pools(contrast: Contrast) -> list[Pool]:
             if words in taught and text not in taught[words]:
                 by_word[words][text] = item
         order = sorted(taught, key=lambda words: sorted(map(contrast.words.index, words)))
-        return [
-            Pool(len(taught[w]), [by_word[w][text] for text in sorted(by_word[w])]) for w in order
-        ]
+        return [Pool(len(taught[w]), [by_word[w][t] for t in sorted(by_word[w])]) for w in order]
 
     def fewest(by_word: list[Pool]) -> int:
         return min((len(pool.candidates) for pool in by_word), default=0)

@@ -14,7 +14,6 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Rates = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=1)]
 
 PATHS = ("exemplars", "init_file", "ordinary_text")
-MODEL_SETTINGS = ("model", "revision", "device", "dtype")
 # Studies that were written for format 1 or 2 may hold these, and still open.
 _RETIRED = {
     "resamples": "intervals need no bootstrap",

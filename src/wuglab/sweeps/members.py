@@ -41,9 +41,7 @@ class Member:
         """Changes whenever the model's files may have. The job then compares the weights."""
         if not self.spec.folder:
             return getattr(hub.snapshot(self.spec), "name", "")
-        listed = (
-            (path.name, path.stat()) for path in sorted(self.spec.folder.iterdir()) if path.exists()
-        )
+        listed = ((p.name, p.stat()) for p in sorted(self.spec.folder.iterdir()) if p.exists())
         return digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in listed])
 
     def is_current(self, sweep: Path, earlier: Sequence[Record]) -> bool:
@@ -80,9 +78,7 @@ def members_of(
     clashing = {
         spec.folder.resolve().parent for spec in specs if spec.folder and uses[spec.label, None] > 1
     }
-    first = len(
-        {name.partition("/")[0] for name in named.values() if re.match(r"folder\d+/", name)}
-    )
+    first = len({n.partition("/")[0] for n in named.values() if re.match(r"folder\d+/", n)})
     numbers = {
         run: first + n
         for n, run in enumerate(dict.fromkeys(p for p in parents if p in clashing), 1)

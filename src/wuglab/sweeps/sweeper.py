@@ -101,9 +101,7 @@ def sweep(
         request = Request(source, given, trust_remote_code=trust_remote_code, in_sweep=True)
         errors = _Jobs(request, folder.absolute(), cluster, jobs, progress).run(missing, shards)
         places = {member.place for member in members}
-        records = [
-            own for own in stored["runs"] if not own["error"] and own["folder"] not in places
-        ]
+        records = [r for r in stored["runs"] if not r["error"] and r["folder"] not in places]
         records += [member.record(errors.get(member, "")) for member in members]
         checked = [completed(record, folder, identity) for record in records]
         runs = [(record, results) for record, results in checked if results]
