@@ -199,12 +199,13 @@ def test_known_words_are_a_condition(run, study, saved):
 
 class Asking(wuglab.Analysis):
     def claims(self, sample):
-        noise = np.random.default_rng(0).normal(size=sample.gain("trained", "margin").shape)
+        noise = np.random.default_rng(0).normal(size=sample.values("trained", "margin").shape)
         noise -= noise.mean()
         yield wuglab.Claim("Planted?", noise / 10 + 1, "margin")
         yield wuglab.Claim("Absent?", noise / 100, "margin")
+        yield wuglab.Claim("Tiny?", noise / 1e4 + 0.01, "margin")
         yield wuglab.Claim("Unclear?", noise * 3, "margin")
-        yield wuglab.Claim("Nouns?", noise / 10 + 1, "margin", sample.rows.category == "noun")
+        yield wuglab.Claim("Nouns?", noise / 10 + 1, "margin", where=sample.rows.category == "noun")
 
 
 def test_claims_are_estimated_corrected_and_judged(study, saved):
@@ -214,5 +215,44 @@ def test_claims_are_estimated_corrected_and_judged(study, saved):
     assert table.difference["Planted?"] == pytest.approx(1)
     assert table.p_holm["Planted?"] >= 3 * table.p["Planted?"]
     page = re.sub(r"<[^>]*>|\s", "", (results.path / "report.html").read_text("utf-8"))
-    for said in ("Planted?Yes.", "Absent?No.", "Unclear?Notshown.", "Nouns?Yes."):
+    for said in (
+        "Planted?Yes.",
+        "Absent?No.",
+        "Unclear?Notshown.",
+        "Nouns?Yes.",
+        "Tiny?No.",
+        "toosmalltomatter",
+    ):
         assert said in page
+
+
+class Claiming(wuglab.Analysis):
+    def __init__(self, make):
+        self.make = make
+
+    def claims(self, sample):
+        return self.make(sample)
+
+
+def test_frequency_withholds_a_claims_yes_and_never_turns_it_round(tiny_lab):
+    rows = [("test", f"the {{wug}} {v} a {n}.") for n in tiny.NOUNS for v in tiny.VERBS[:2]]
+    rows = pd.DataFrame([("train", "the {wug} sees it."), *rows], columns=["split", "sentence"])
+    claims = [wuglab.Claim("Up?", "hard", "logprob", over="trained")]
+    claims.append(wuglab.Claim("Down?", "trained", "logprob", over="hard"))
+    options = {"loss": "slot", "steps": 20, "seeds": 4, "paper_only": True, "quiet": True}
+    options |= {"score": "words", "analyses": Claiming(lambda _: claims)}
+    hard = wuglab.Trained(name="hard", rates=[0.05])
+    results = wuglab.run(rows, model=tiny_lab("gpt2")[0], conditions=hard, **options)
+    up, down = results.claiming_claims.itertuples()
+    assert up.ci_low > 0 > up.beyond and down.difference == pytest.approx(-up.difference)
+    page = re.sub(r"<[^>]*>|\s", "", (results.path / "report.html").read_text("utf-8"))
+    assert "Up?Notshown." in page and "Down?No." in page and "frequencyalonecouldgiveit" in page
+
+
+@pytest.mark.parametrize(
+    "options", [{"where": np.arange(12)}, {"of": np.full((2, 12), 5.0)}, {"of": np.ones((2, 3))}]
+)
+def test_a_claim_that_cannot_be_read_is_refused(run, study, saved, options):
+    claim = wuglab.Claim(**{"question": "Q?", "of": "trained", "outcome": "accuracy"} | options)
+    with pytest.raises(wuglab.InputError, match='the claim "Q\\?" needs'):
+        run(study, model=saved("bert"), paper_only=True, analyses=Claiming(lambda _: [claim]))

@@ -1,5 +1,7 @@
 """Built-in conditions with names and arguments of their own, and objectives."""
 
+from dataclasses import dataclass
+
 import compare
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import torch
 from torch.nn.functional import logsigmoid
 
 import wuglab
+from wuglab.contract.gains import findings
 from wuglab.report.terminal import main_findings
 
 ROWS = compare.frame(tiny.rows())
@@ -65,6 +68,7 @@ def test_given_rates_run_unguarded_from_the_runs_start(call, tiny_lab):
 
 def test_with_no_name_it_is_the_usual_one(call):
     named, flat = call(conditions=wuglab.Trained(rates=[0.02])), call(rates=[0.02])
+    assert (named.manifest["settings"]["loss"], named.manifest["path"]) == ("slot", "slot")
     assert named.manifest["settings"] == flat.manifest["settings"]
     pd.testing.assert_frame_equal(named.items, flat.items)
 
@@ -107,6 +111,8 @@ def test_a_second_start_is_counterbalanced_only_if_its_words_are_alike(call):
         (lambda: wuglab.Trained(name="a", rates=1, stop_probability=0.3), "no effect on 'a'"),
         (lambda: wuglab.Trained(name="a", start="nowhere"), "made from 'nowhere'"),
         (lambda: wuglab.Trained(name="a", loss="slot", objective=Preference()), "Keep one"),
+        (lambda: wuglab.Trained(name="a", start=wuglab.Untrained()), "a condition's name"),
+        (lambda: wuglab.Trained(steps=2), "steps is given to the run and"),
         (lambda: [wuglab.Trained(), wuglab.Trained(steps=2)], "needs a name of its own"),
         (lambda: wuglab.Trained(name="analogy"), "needs a name of its own"),
         (lambda: wuglab.Region(name="a"), "'a' does not apply.* exemplars"),
@@ -124,6 +130,9 @@ def test_the_same_protocol_twice_does_not_differ(call):
     results = call(rows=rows, seeds=4, conditions=wuglab.Trained(name="other"))
     assert np.abs(results.tests.difference).max() < 1e-4
     assert not dict(main_findings(results))[DIFFER].startswith("Yes")
+    columns = ["difference", "ci_low", "ci_high"]
+    compared = results.comparisons.query("condition == 'other' and baseline == 'trained'")
+    np.testing.assert_allclose(compared[columns], results.tests[columns][:1], atol=1e-5)
 
 
 def test_a_real_difference_is_shown_and_one_of_frequency_alone_is_not(call):
@@ -190,7 +199,7 @@ def test_a_subclass_runs_its_own_loss_under_the_guard_for_each_learner(call, los
         ours, theirs = (results.vectors[f"all/{learner}/{c}/wug"] for c in ("trained", "other"))
         np.testing.assert_allclose(theirs, ours, atol=1e-4)
     said = results.manifest["conditions"][2]["methods"]
-    assert "the objective 'spelled' (the usual loss, written out)" in said
+    assert "the objective 'spelled' (the usual loss, written out; scope: " in said
     assert "cross-entropy" not in said
 
 
@@ -232,3 +241,63 @@ def test_a_condition_may_train_for_itself(call):
 
     results = call(conditions=[Briefly(), wuglab.Trained(name="other", steps=1)])
     np.testing.assert_allclose(compare.stack(results, "briefly"), compare.stack(results, "other"))
+
+
+def test_a_penalty_of_zero_changes_nothing_and_its_weight_is_reported(call):
+    @dataclass(frozen=True)
+    class Pull(wuglab.CrossEntropy):
+        weight: float
+
+        def loss(self, batch):
+            distance = (batch.vectors - batch.start).square().sum((1, 2, 3))
+            return super().loss(batch) + self.weight * distance
+
+    results = call(conditions=wuglab.Trained(name="other", objective=Pull(0.0)))
+    np.testing.assert_allclose(
+        compare.stack(results, "other"), compare.stack(results, "trained"), atol=1e-4
+    )
+    assert "weight: 0.0" in results.manifest["conditions"][2]["methods"]
+
+
+def test_a_reliable_difference_that_cannot_matter_is_a_no(call):
+    rows = [("test", f"the {{wug}} {v} a {n}.") for n in tiny.NOUNS for v in tiny.VERBS[:2]]
+    table = pd.DataFrame([("train", "the {wug} sees it."), *rows], columns=["split", "sentence"])
+    other = wuglab.Trained(name="other", rates=[0.001])
+    results = call("gpt2", table, conditions=other, seeds=4, rates=[0.00101], score="words")
+    answer = dict(main_findings(results))[DIFFER]
+    assert answer.startswith("No") and "too small to matter" in answer
+
+
+def alike_rows():
+    """Each category's tests are near copies, so that one lucky vector wins them all."""
+    rows = [("train", "noun", "the ___ sees it."), ("train", "verb", "a big dog ___ it.")]
+    rows += [
+        ("test", "noun", f"the ___ {v} a {n}.")
+        for v, n in zip(tiny.VERBS * 3, tiny.NOUNS * 2, strict=False)
+    ]
+    rows += [("test", "verb", f"a big dog ___ {a} {n}.") for a in ("a", "the") for n in tiny.NOUNS]
+    return compare.frame(rows)
+
+
+def test_one_lucky_vector_gets_no_yes(call):
+    rng = np.random.default_rng(0)
+    drawn = {
+        f"luck{n}": dict(zip(("noun", "verb"), rng.normal(size=(2, 32)) / 50, strict=True))
+        for n in range(30)
+    }
+    results = call("gpt2", alike_rows(), conditions=drawn, seeds=5, score="slot")
+    assert results.summary.query("condition in @drawn").accuracy.max() > 0.9
+    answers = [answer for question, answer in findings(results) if "luck" in question]
+    assert len(answers) == 30 and sum(answer.startswith("Yes") for answer in answers) <= 1
+
+
+def test_training_must_gain_over_its_own_start_and_keeps_its_prompt(call):
+    still = {"steps": 1, "rates": [1e-9]}
+    others = [wuglab.Trained(name="other", start="trained", **still)]
+    others.append(wuglab.Trained(name="prompted", start="in-context", **still))
+    results = call("gpt2", alike_rows(), conditions=others, seeds=5, steps=30, score="slot")
+    answers = dict(findings(results))
+    assert answers["Do the trained words generalise?"].startswith("Yes")
+    assert not answers["Does 'other' do better than 'trained' and 'untrained'?"].startswith("Yes")
+    prompted, start = (compare.items(results, name).margin for name in ("prompted", "in-context"))
+    np.testing.assert_allclose(prompted, start, atol=1e-3)

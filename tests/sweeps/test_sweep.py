@@ -244,3 +244,12 @@ def test_a_masked_and_a_causal_models_log_probabilities_get_no_verdict(saved, in
     results = wuglab.sweep(rows, models=models, learners="each", **QUICK | {"seeds": None})
     said = " ".join(repr(results).split())
     assert "Do the models differ? Not shown." in said and "the way of scoring" in said
+
+
+def test_each_models_protocols_are_tested_and_reported(study, saved, in_this_process):
+    models, other = [saved("bert"), saved("roberta")], {"brief": {"like": "trained", "steps": 1}}
+    results = wuglab.sweep(study, models=models, conditions=other, **QUICK)
+    assert set(results.tests.query("by == 'condition'").model) == {"bert", "roberta"}
+    page = (results.path / "report.html").read_text("utf-8")
+    for said in (page, repr(results)):
+        assert "In roberta, do the protocols differ?" in said and "brief" in said

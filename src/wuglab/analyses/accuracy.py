@@ -135,10 +135,8 @@ def _gain(sample: Sample, name: str, baseline: str, rival: np.ndarray) -> dict[s
     runs = None if len(gains) > 1 or baseline == FREQUENCY else sample.runs(*compared)
     estimand = estimator.mean_of(gains, scale)
     gain = estimand.estimate(gains, scale, runs)
-    if measure == "correct" and is_condition and sample.conditions[name].question != "":
-        margins = sample.values(name, "margin") - sample.values(baseline, "margin")
-        in_margins = estimator.mean(margins, runs=runs)
-        gain, margin_low = claims.with_margins(gain, in_margins), in_margins.low
+    if is_condition and sample.conditions[name].question != "":
+        gain, margin_low = claims.with_luck(gain, sample, name, baseline, measure)
 
     def change(budget: float) -> float:
         beyond = baseline == FREQUENCY and not is_condition

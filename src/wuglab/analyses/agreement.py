@@ -21,6 +21,7 @@ class Agreement:
 
     def __init__(self, sample: Sample, condition: str, outcome: str, rated: pd.DataFrame) -> None:
         self._sample, self._rated, self._runs = sample, rated, sample.runs(condition)
+        self._confidence = sample.settings.confidence
         self._values = sample.values(condition, outcome).astype(np.float64)
         self._usable = rated["human"].notna().to_numpy() & ~np.isnan(self._values[0])
         self._points = numbered(rated["learner"], rated["item"])
@@ -59,9 +60,7 @@ class Agreement:
             yield {"group": name, "n": len(defined)} | self._judged(defined)
         for name, rho in each.items() if is_whole else ():
             count = self._count(rated[name])
-            _, low, high = statistics.of_independent_points(
-                rho, count, self._sample.settings.confidence
-            )
+            _, low, high = statistics.of_independent_points(rho, count, self._confidence)
             limits = {} if np.isnan(rho) else {"ci_low": low, "ci_high": high}
             yield {"group": name, "by": "learner", "spearman": rho, "n": count, **limits}
 

@@ -21,10 +21,8 @@ class Analogues(Analysis):
         keys = [k for k in ("contrast", "learner") if k in table and table[k].nunique() > 1]
         groups = table.groupby([*keys, "word"], sort=False)["analogue"]
         lists = groups.agg(like=lambda w: ", ".join(w[:_SHOWN]), averaged="size").reset_index()
-        firsts = lists.drop_duplicates("word")[:4]
-        said = [
-            f"'{r.word}' is like {', '.join(r.like.split(', ')[:3])}" for r in firsts.itertuples()
-        ]
+        firsts = lists.drop_duplicates("word")[:4].itertuples()
+        said = [f"'{r.word}' is like {', '.join(r.like.split(', ')[:3])}" for r in firsts]
         whose = "For the first learner, " if "learner" in keys else ""
         text = (
             "These are the known words that the model finds likeliest in each made-up word's place "

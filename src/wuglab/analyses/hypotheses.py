@@ -84,7 +84,7 @@ def _observed(sample: Sample, condition: str, measure: str) -> Observed:
     scale, runs, controls = RANGES[measure], sample.runs(condition), []
     beyond_runs = runs
     if condition != START:
-        beyond, beyond_runs = sample.gain(condition, measure), None
+        beyond, beyond_runs = values - sample.start_for(condition, measure), None
         is_matched = sample.as_frequent(condition, measure) is not None
         controls.append("frequency" if is_matched else "start")
     without_length = _without(sample.lengths(measure), ~np.isnan(values[0]))
@@ -107,11 +107,11 @@ def _between_variants(
     """Paired by seed and score. Harder training makes a word more frequent, and that alone can
     move its scores, so each is also taken beyond its own equally frequent start."""
     pairs, scale = _rival_pairs(sample.conditions), difference_range(measure)
+    family = len(pairs) * sample.contrasts
     caveat = "" if sample.estimator.starts_are_nested else THESE_EXPOSURES
     for kind, baseline, level in pairs:
-        values = observed[level].values - observed[baseline].values
-        beyond = sample.gain(level, measure) - sample.gain(baseline, measure)
-        control = "" if sample.as_frequent(level, measure) is None else "frequency"
+        values, beyond = sample.differences(level, baseline, measure)
+        control = "" if beyond is None else "frequency"
         changes = {}
         for budget, change in observed[level].budget_changes.items():
             both = np.array([change, -observed[baseline].budget_changes[budget]])
@@ -120,7 +120,9 @@ def _between_variants(
         estimand = sample.estimator.mean_of(values, scale)
         hypothesis = Hypothesis("difference", CONDITION, level, baseline, estimand, caveat)
         labels = {"condition": kind, "outcome": claims.outcome_of(measure)}
-        yield labels | row_of(hypothesis, difference, smallest, len(pairs) * sample.contrasts)
+        plain = estimand.estimate(values, scale, difference.runs)
+        plain = claims.with_luck(plain, sample, level, baseline, measure)[0]
+        yield labels | row_of(hypothesis, difference, smallest, family, plain)
 
 
 def _without(lengths: np.ndarray, usable: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | None:
@@ -141,12 +143,11 @@ def _without(lengths: np.ndarray, usable: np.ndarray) -> Callable[[np.ndarray], 
 
 
 def row_of(
-    hypothesis: Hypothesis, observed: Observed, smallest: float, family: int
+    hypothesis: Hypothesis, observed: Observed, smallest: float, family: int, plain: Any = None
 ) -> dict[str, Any]:
     labels = hypothesis._asdict()
     estimand = labels.pop("estimand")
-    plain = estimand.estimate(observed.values, observed.scale, observed.runs)
-    beyond = plain
+    beyond = plain = plain or estimand.estimate(observed.values, observed.scale, observed.runs)
     if observed.control:
         # It needs no floor: a verdict on accuracy also needs the plain test, which has one.
         beyond = estimand.estimate(observed.beyond, runs=observed.beyond_runs)
@@ -154,14 +155,12 @@ def row_of(
         smallest /= np.ptp(estimand.x[estimand.scores])
     # An accuracy, or a test between variants, needs both tests, and is limited by the weaker.
     tested = {"difference": plain.value, **claims.bounds(plain), "p": plain.p()}
-    p_beyond = beyond.p()
+    tested |= claims.beyond_row(beyond)
     needs_both = observed.scale.is_share or hypothesis.by == CONDITION
-    weaker = plain if needs_both and tested["p"] > p_beyond else beyond
+    weaker = plain if needs_both and tested["p"] > tested["p_beyond"] else beyond
     changes = observed.budget_changes
     row = labels | tested | {"family": hypothesis.family, "se": plain.error, "smallest": smallest}
-    row |= {"control": observed.control, "beyond": beyond.value, "p_beyond": p_beyond}
-    row |= {"beyond_low": beyond.low, "beyond_high": beyond.high}
-    row |= settling(weaker, smallest, family, either_way=True)
+    row |= {"control": observed.control} | settling(weaker, smallest, family, either_way=True)
     return row | claims.at_budgets(
         beyond.value, lambda budget: estimand.where_known(changes[budget]) if changes else np.nan
     )

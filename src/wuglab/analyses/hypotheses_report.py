@@ -28,13 +28,15 @@ def judged_tests(results: StoredResults, table: pd.DataFrame) -> pd.DataFrame:
 
     A difference counts so far as its controls do not give it. One in accuracy must also be there
     before they are taken off, since a control at the floor or the ceiling can make one by itself.
-    So must one between variants, whose controls differ.
+    So must one between variants, whose controls differ. These are paired so closely that the
+    least difference is reliable, so there it must also be one that could matter.
     """
     alpha = verdicts.alpha(results)
     needs_both = (table["outcome"] == "accuracy") | (table["by"] == CONDITION)
     agrees = (table["p_holm"] < alpha) & (table["difference"] * table["beyond"] > 0)
     shown = (table["p_beyond_holm"] < alpha) & (agrees | ~needs_both)
     ends = table[["ci_low", "ci_high", "beyond_low", "beyond_high"]].abs().max(axis=1, skipna=False)
+    shown &= (table["by"] != CONDITION) | ~(ends < table["smallest"])
     verdict, turns = judge(shown, ends, table["smallest"]), pd.Series("", table.index)
 
     def direction(column: str) -> pd.Series:
@@ -68,9 +70,8 @@ def tests_section(results: StoredResults) -> Section:
     if controls := controls_of(table):
         text += " Levels can differ for dull reasons, so each verdict is on what is left beyond "
         text += f"{controls}."
-    return Section(
-        "Your hypotheses", text, list(findings(results)), [], [tests_grid(results, table)]
-    )
+    grid = tests_grid(results, table)
+    return Section("Your hypotheses", text, list(findings(results)), tables=[grid])
 
 
 def controls_of(table: pd.DataFrame) -> str:
@@ -120,6 +121,8 @@ def answer(results: StoredResults, tests: pd.DataFrame) -> str:
     first: Any = next(said.itertuples())
     if first.caveat.startswith(CONFOUNDED):
         text += f" But that is {first.caveat}, and no larger sample would tell the two apart."
+    elif opening == NO and first.by == CONDITION and first.p_holm < verdicts.alpha(results):
+        text += verdicts.TOO_SMALL
     elif opening == NOT_SHOWN:
         if first.p_holm < verdicts.alpha(results) and first.control and not first.turns:
             text += f" So the difference is reliable, but {controls_of(said)} could give it."

@@ -76,9 +76,7 @@ def _as_frequent(sample: Sample, condition: str, seeds: int) -> np.ndarray:
 def _means(sample: Sample) -> Iterator[pd.DataFrame]:
     for condition in sample.conditions:
         measures = {name: "correct" if name == "accuracy" else name for name in _SHOWN}
-        means = {
-            n: sample.values(condition, m).mean(0, dtype=np.float64) for n, m in measures.items()
-        }
+        means = {n: sample.values(condition, m).mean(0, np.float64) for n, m in measures.items()}
         for first in range(0, len(sample.item_of), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
             ours = {name: mean[part] for name, mean in means.items()} | {"condition": condition}

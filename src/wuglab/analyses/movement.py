@@ -191,9 +191,7 @@ def _findings(results: StoredResults, table: pd.DataFrame, axis: str) -> Iterato
         )
         if away := [f"{r.category} in {r.contrast}" for r in plane[plane["away"]].itertuples()]:
             answer += f" Reliably the wrong way: {first_few(away)}."
-        answer += (
-            f" The plane holds {percent(plane['plane_share'].mean())} of the squared movement."
-        )
+        answer += f" The plane holds {percent(plane.plane_share.mean())} of the squared movement."
         yield Finding(f"Do the {subject} move in their category's direction?", answer)
         yield Finding(
             f"Do the {subject} end closer to their category?",
@@ -239,9 +237,7 @@ def _distance_grid(table: pd.DataFrame) -> Grid:
         ending = "nearer" if r.nearer else "farther" if r.farther else "unclear"
         cells = [number(r.distance_start, 3), number(r.distance_end, 3), ending]
         rows.setdefault((r.panel, r.category), []).extend(cells)
-    header = [
-        f"{space}: {what}" for space in ("plane", "full") for what in ("start", "end", "ends")
-    ]
+    header = [f"{name}: {part}" for name in ("plane", "full") for part in ("start", "end", "ends")]
     caption = "Each word's distance to its category's centroid, in the plane and in the full space."
     body = [[*labels, *texts] for labels, texts in rows.items()]
     return Grid("distances", caption, ["contrast", "word", *header], body, 2)

@@ -27,10 +27,8 @@ class Plane(Analysis):
         assert cell.exemplars is not None
         categories = np.array(cell.contrast.categories)[cell.exemplars.labels]
         labels = {"category": categories, "word": cell.exemplars.words}
-        points = {side: space.coordinates(space.points).T for side, space in cell.spaces.items()}
-        tables = [
-            pd.DataFrame(labels | {"side": s, "pc1": x, "pc2": y}) for s, (x, y) in points.items()
-        ]
+        points = [(side, space.coordinates(space.points).T) for side, space in cell.spaces.items()]
+        tables = [pd.DataFrame(labels | {"side": s, "pc1": x, "pc2": y}) for s, (x, y) in points]
         return {"exemplars": pd.concat(tables, ignore_index=True)}
 
     def section(self, results: StoredResults) -> Section:

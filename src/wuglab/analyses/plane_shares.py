@@ -60,9 +60,8 @@ def share_of_gain(part: np.ndarray, whole: np.ndarray, estimator: Estimator) -> 
 
     if not (gain := mean(whole)).low > 0:
         return Ratio(np.nan, np.nan, np.nan)
-    return fieller(
-        mean(part).value / gain.value, lambda r: mean(part - r * whole, max(1, r, 1 - r))
-    )
+    share = mean(part).value / gain.value
+    return fieller(share, lambda r: mean(part - r * whole, max(1, r, 1 - r)))
 
 
 def _findings(results: StoredResults, beats: pd.Series) -> Iterator[Finding]:
@@ -85,9 +84,8 @@ def _findings(results: StoredResults, beats: pd.Series) -> Iterator[Finding]:
         f"random plane, which it reliably beats in {share_of(beats)}. Its share is surely above "
         f"{MOST:.0%} in {enough.sum()}, and surely below in {short.sum()}."
     )
-    yield Finding(
-        questions[0], answer + (f" Left out for lack of a gain: {skipped}." if skipped else "")
-    )
+    answer += f" Left out for lack of a gain: {skipped}." if skipped else ""
+    yield Finding(questions[0], answer)
     necessary, spared = rest["ci_high"] < 1 - MOST, rest["ci_low"] > 1 - MOST
     yield Finding(
         questions[1],

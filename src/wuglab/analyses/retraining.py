@@ -103,13 +103,13 @@ def _trained(
     """At the rate that dev chose most often for the study's own exposures."""
     stack = starts.copy()
     for part in cell.parts:
-        exposures = [
+        taught = [
             [i for i in rows if cell.contrast.words_in(i) <= set(part.names)] for rows in sets
         ]
         places = [cell.names.index(name) for name in part.names]
         rate = statistics.mode(sorted(part.records(MAIN, "training")["rate"]))
         protocol = replace(cell.conditions[MAIN].training_protocol, rates=(rate,))
-        stack[:, places] = protocol.train_on(part, exposures, starts[:, places], numbers)
+        stack[:, places] = protocol.train_on(part, taught, starts[:, places], numbers)
     return stack
 
 

@@ -35,9 +35,8 @@ def exported(
     if not words.names:
         raise InputError("this study has no novel words to export.")
     spec = stored.spec(given, trust_remote_code)
-    model, tokenizer = stock_pair(
-        spec, copy.deepcopy(given.loaded), given.tokenizer, torch.device("cpu")
-    )
+    loaded = copy.deepcopy(given.loaded)
+    model, tokenizer = stock_pair(spec, loaded, given.tokenizer, torch.device("cpu"))
     require_resizable(model)
     checked = Lab(model, tokenizer, device="cpu", dtype=spec.dtype).model
     stored.require_the_runs(checked)
@@ -99,9 +98,8 @@ def _texts(stored: Revival) -> Iterator[Line]:
     typed = (stored.settings["context"] or "").casefold()
     columns = [c for c in tests if typed and c.casefold() in (typed, f"user_{typed}")]
     for row in tests.to_dict("records"):
-        context = markup.normalise_context(
-            without_missing([str(row[columns[-1]])])[0] if columns else ""
-        )
+        context = without_missing([str(row[columns[-1]])])[0] if columns else ""
+        context = markup.normalise_context(context)
         rows += [(row["category"], context, text) for text in (row["sentence"], row["bad"]) if text]
     for category, *texts in rows:
         context, sentence = map(markup.detokenize, texts) if stored.rules.detokenize else texts

@@ -82,9 +82,8 @@ class Lab:
     def settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The `given` settings with this model's own, which they must not contradict."""
         spec = self.spec
-        fixed = {"model": spec.name} | {
-            k: getattr(spec, k) for k in ("revision", "device", "dtype")
-        }
+        fixed = {"model": spec.name, "revision": spec.revision}
+        fixed |= {"device": spec.device, "dtype": spec.dtype}
         for key, value in fixed.items():
             if given.get(key) not in (None, value):
                 raise InputError(f"{key} would have no effect: a Lab has its own. Set it in Lab().")
@@ -157,9 +156,8 @@ class Lab:
         rules = Rules(**chosen)
         QueryBuilder(model.encoder, rules, contrast).require_readable(words.context)
         scorer = Scorer(model, self._slots, bias, self.batch_size)
-        return LiveWords(
-            scorer, words, Conventions(rules, contrast), self.refreshed
-        ).with_damage_told()
+        live = LiveWords(scorer, words, Conventions(rules, contrast), self.refreshed)
+        return live.with_damage_told()
 
     def known(self, words: str | Sequence[str]) -> np.ndarray:
         """[words, sides, dim]: real words' vectors. A tied model has one side, and others two.

@@ -96,9 +96,8 @@ class Results(StoredResults):
         revival = Revival(self.untouched, contrast, condition, learner)
         if folder is not None:
             files.require_empty(files.user_path(folder))
-        pair = exported(
-            revival, seed, spellings or {}, self._given(model, tokenizer), trust_remote_code
-        )
+        given = self._given(model, tokenizer)
+        pair = exported(revival, seed, spellings or {}, given, trust_remote_code)
         for part in pair if folder is not None else ():
             part.save_pretrained(files.user_path(folder or ""))
         return pair

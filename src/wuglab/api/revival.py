@@ -45,9 +45,8 @@ class Revival:
         self.contrast = Contrast(*contrast_of, groups=self._groups())
         first, count = self.settings["first_seed"], max(map(len, vectors.values()), default=1)
         sides = 1 if self.model["tied"] else 2
-        words = words_from_vectors(
-            vectors, names, range(first, first + count), sides, self.model["dim"]
-        )
+        seeds = range(first, first + count)
+        words = words_from_vectors(vectors, names, seeds, sides, self.model["dim"])
         self.words = replace(words, context=self._context(condition))
 
     def _find_contrast(self, name: str | None) -> dict[str, Any]:
@@ -92,14 +91,12 @@ class Revival:
         rows = rows[rows["condition"] == condition]
         return tuple(map(Line, rows["sentence"], rows["category"]))
 
-    def lab(self, given: GivenModel, trust_remote_code: bool) -> Lab:
+    def lab(self, given: GivenModel, is_trusted: bool) -> Lab:
         if given.lab:
             return given.lab
-        spec = self.spec(given, trust_remote_code)
+        spec = self.spec(given, is_trusted)
         given = given if given.loaded is not None else replace(given, name=spec.name)
-        return Lab(
-            given, revision=spec.revision, dtype=spec.dtype, trust_remote_code=trust_remote_code
-        )
+        return Lab(given, revision=spec.revision, dtype=spec.dtype, trust_remote_code=is_trusted)
 
     def live(self, lab: Lab) -> LiveWords:
         scorer = lab.scorer(self.model["output_bias"])
@@ -107,11 +104,9 @@ class Revival:
         conventions = Conventions(self.rules, self.contrast, self._text, self.settings["context"])
         return LiveWords(scorer, self.words, conventions, lab.refreshed)
 
-    def spec(self, given: GivenModel, trust_remote_code: bool) -> ModelSpec:
+    def spec(self, given: GivenModel, is_trusted: bool) -> ModelSpec:
         """Where the model is, unless the caller has loaded it."""
-        spec = ModelSpec(
-            self.settings["model"], None, "cpu", self.settings["dtype"], trust_remote_code
-        )
+        spec = ModelSpec(self.settings["model"], None, "cpu", self.settings["dtype"], is_trusted)
         if given.loaded is not None:
             return spec
         if given.name:

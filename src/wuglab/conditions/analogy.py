@@ -51,7 +51,8 @@ class Analogy(Condition):
 
     def methods(self) -> str:
         number = f"the {self.count}" if self.count else "the"
-        chosen = "" if self.count else ", their number chosen on dev where there were dev rows"
+        capped = ", or of all that it ranked if they were fewer" if (self.count or 0) > 100 else ""
+        chosen = capped if self.count else ", their number chosen on dev where there were dev rows"
         return (
             f"In the condition '{self.name}', each word was the mean of {number} single-token "
             f"known words that the model ranked highest in its place in the exposures{chosen}."

@@ -23,9 +23,11 @@ class Region(InPlane):
 
     def methods(self) -> str:
         permuted = ", after permuting the labels" if self.is_null else ""
+        capped = ", or in all if they were fewer" if self.dims > PLANE else ""
         return (
             f"In the condition '{self.name}', each word was drawn from a Gaussian fitted to its "
-            f"category's exemplars in their first {self.dims} principal components{permuted}."
+            f"category's exemplars in their first {self.dims} principal "
+            f"components{capped}{permuted}."
         )
 
     def side_draws(self, cell: Cell, side: str, space: Space, count: int) -> Any:

@@ -1,7 +1,7 @@
 """Words learned by gradient descent on their exposures."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -32,7 +32,8 @@ class Trained(Condition):
         rates: Learning rates, among which dev chooses. If you give them, they are absolute and the
             guard is off, so that a published protocol runs as it is spelled out.
         rate_unit: `absolute`, or `spread` for multiples of the vocabulary's spread, which suit
-            any model.
+            any model. Default: `spread`, unless you give rates, `sgd` or the loss `authors`. The
+            default rates are 0.03 and 0.1 of the spread, or an absolute 0.001 and 0.01.
         steps: The most steps. Default: 70.
         optimizer: `adam` (the default) or `sgd`.
         weight_decay: Decoupled, and on the novel vectors alone. Default: 0.
@@ -44,7 +45,8 @@ class Trained(Condition):
         selection: `dev` (the default) keeps the best rate and step on the dev rows, and `last`
             keeps the last step at the highest rate.
         dev_every: The steps between looks at dev. Default: 1, or half the steps on the full path.
-        start: The condition whose words it starts from. Default: `untrained`.
+        start: The name of the condition whose words, and prompt, it starts from. Its gain is then
+            measured from that. Default: `untrained`.
     """
 
     objective: Objective = setting()
@@ -71,8 +73,8 @@ class Trained(Condition):
         if {"objective", "loss"} <= vars(self).keys():
             raise InputError(f"the condition '{self.name}' has a loss and an objective. Keep one.")
         piece = super().in_run(run)
-        if self.name == MAIN and piece.start != START:
-            raise InputError(f"'{MAIN}' starts from '{START}'. Give this one a name of its own.")
+        if not isinstance(piece.start, str) or (self.name == MAIN and piece.start != START):
+            raise InputError(f"start is a condition's name. For '{MAIN}' itself it is '{START}'.")
         limits = Limits(probability=piece.stop_probability, intrusion=piece.intrusion_limit)
         protocol = Training(
             objective=piece.objective,
@@ -88,18 +90,18 @@ class Trained(Condition):
         return piece
 
     def default_settings(self, run: Run) -> Iterator[tuple[str, Any]]:
-        yield "loss", "sentence" if run.causal and run.settings.score == "sentence" else "slot"
         if self.objective is None:
             is_masking = self.loss == "authors"
             yield "objective", RandomMasking() if is_masking else CrossEntropy(self.loss)
         if not isinstance(self.objective, Objective):
             raise InputError("objective takes an instance of wuglab.Objective, and only in Python.")
-        vars(self).update(objective=self.objective.in_run(run), loss=self.objective.name)
+        self.objective = self.objective.in_run(run)
+        self.loss = self.objective.name
         is_spelled_out = self.rates is not None or self.loss == "authors"
         yield "guard", not is_spelled_out
         yield "rate_unit", "absolute" if is_spelled_out or self.optimizer == "sgd" else "spread"
         # Where the words stay hidden, every rate takes them the same way, to the same stop.
-        rates_differ = not run.hides_words("train", "dev", "test", loss=self.loss)
+        rates_differ = not run.hides_words("train", "dev", "test", loss=self.objective.scope)
         chooses = rates_differ and run.has("dev") and self.selection == "dev"
         relative = _RATES if chooses and not run.settings.learners else _RATES[:1]
         yield "rates", relative if self.rate_unit == "spread" else _AUTHORS_RATES
@@ -120,6 +122,9 @@ class Trained(Condition):
                 f"selection at every step. It looks every {self.dev_every} steps and at the last "
                 f"(dev_every), at up to {run.settings.dev_items} items per category (dev_items)."
             )
+
+    def start_among(self, conditions: Mapping[str, Condition]) -> str:
+        return self.start
 
     def applies(self, cell: Cell) -> bool:
         return bool(cell.names)
@@ -170,8 +175,7 @@ class Trained(Condition):
         return Trained.words_for(self, [cell])[0]
 
     def words_for(self, cells: Sequence[Cell]) -> list[Words]:
-        starts = self._starts(cells, len(cells[0].seeds))
-        return self.training_protocol.train(starts, self.trajectories)
+        return self._train(self.training_protocol, cells, len(cells[0].seeds), self.trajectories)
 
     def at_other_budgets(self, cells: Sequence[Cell]) -> dict[float, list[Words]]:
         protocol = self.training_protocol
@@ -179,11 +183,13 @@ class Trained(Condition):
         if not protocol.limits or not any((table["reason"] == BUDGET).any() for table in stops):
             return {}
         limits = {budget: replace(protocol.limits, budget=budget) for budget in OTHER_BUDGETS}
-        return {
-            b: replace(protocol, limits=limits[b]).train(self._starts(cells, 1)) for b in limits
-        }
+        return {b: self._train(replace(protocol, limits=limits[b]), cells, 1) for b in limits}
 
-    def _starts(self, cells: Sequence[Cell], seeds: int) -> dict[Cell, np.ndarray]:
+    def _train(
+        self, protocol: Training, cells: Sequence[Cell], seeds: int, keeps_steps: bool = False
+    ) -> list[Words]:
         """A start that is the same for every seed has only one row."""
-        stacks = {cell: cell.words(self.start).stacked() for cell in cells}
-        return {cell: np.resize(stack, (seeds, *stack.shape[1:])) for cell, stack in stacks.items()}
+        starts = {cell: cell.words(self.start) for cell in cells}
+        stacks = {c: w.stacked()[np.arange(seeds) % len(w.seeds)] for c, w in starts.items()}
+        trained = zip(protocol.train(stacks, keeps_steps), starts.values(), strict=True)
+        return [replace(words, context=start.context) for words, start in trained]

@@ -72,10 +72,8 @@ class Analysis(Piece):
 
     def section(self, results: StoredResults) -> Section | None:
         """Its part of the report, from the stored `results`. By default, the tables' first rows."""
-        described = results.manifest["tables"].items()
-        made = (
-            n for n, t in described if t.get("analysis") == self.name and n != self.claims_table
-        )
+        stored = results.manifest["tables"].items()
+        made = (n for n, t in stored if t.get("analysis") == self.name and n != self.claims_table)
         tables = {name: results.table(name).drop(columns=["model", "revision"]) for name in made}
         grids = [Grid.of(name, f"{name}.csv", table) for name, table in tables.items()]
         return Section(self.name.replace("-", " ").capitalize(), self.description, tables=grids)

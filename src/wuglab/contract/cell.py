@@ -109,9 +109,8 @@ class Cell:
         self.names, self.seeds = contrast.words, self.settings.seed_numbers
         self.learner, self.conditions = contrast.learner, MappingProxyType(maker.conditions)
         self.builder = QueryBuilder(self.model.encoder, self.rules, contrast)
-        self.conventions = Conventions(
-            self.rules, contrast, maker.setup.text, self.settings.context
-        )
+        text, context_column = maker.setup.text, self.settings.context
+        self.conventions = Conventions(self.rules, contrast, text, context_column)
         self._at_slots = replace(self.builder, rules=replace(self.rules, loss="slot"))
         self._sentence_sets: dict[object, LogProbabilities] = {}
 
@@ -154,6 +153,7 @@ class Cell:
         return [item for key in sorted(groups) for item in groups[key][: self.settings.dev_items]]
 
     def stimuli(self, split: str, before: Context = ()) -> StimulusSet:
+        """The rows of a `split` as the scorer takes them, with any text `before` each."""
         return StimulusSet(self.contrast, self.items(split), before)
 
     def words(self, condition: Any) -> Words:

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from wuglab.contract.condition import OTHER_BUDGETS
-from wuglab.contract.estimator import difference_range
+from wuglab.contract.estimator import RANGES
 from wuglab.contract.sample import Sample
 from wuglab.errors import InputError
-from wuglab.inference.estimate import Estimate
+from wuglab.inference.estimate import Estimate, difference_range, mean_of
 from wuglab.inference.verdict import SETTLING, SMALLEST, TOKENS, settling
 
 AT_BUDGETS = dict(zip(("at_quarter", "at_four_times"), OTHER_BUDGETS, strict=True))
+ONE_DRAW = "single starts"
 # Groups of columns.
 INTERVAL = "accuracy ci_low ci_high n_seeds"
 TESTED = "difference ci_low ci_high p p_holm"
@@ -26,35 +27,79 @@ BEYOND = "beyond beyond_low beyond_high p_beyond p_beyond_holm"
 
 @dataclass(frozen=True)
 class Claim:
-    """That some values are above zero on average. `Analysis.claims` gives these.
+    """That one condition scores above another, or that some values are above zero.
 
     Args:
         question: What the report asks.
-        values: [seeds, scores], such as `sample.gain(...)` or a difference of two.
-        outcome: What they are differences in: `accuracy`, `margin`, `logprob` or `similarity`.
+        of: A condition's name. A Yes then needs more than frequency or a lucky start would give.
+            Or values [seeds, scores] of your own, such as a difference, which get no such control.
+        outcome: `accuracy`, `margin`, `logprob` or `similarity`.
+        over: The condition that `of` is set against. Default: its start.
         where: [scores]: true for those that it is about. Default: all.
         smallest: The least effect that matters, which a No must rule out. Default: the outcome's.
     """
 
     question: str
-    values: np.ndarray
+    of: str | np.ndarray
     outcome: str
+    over: str | None = None
     where: np.ndarray | None = None
     smallest: float | None = None
 
     def row(self, sample: Sample, family: int = 1) -> dict[str, Any]:
         """Estimated over the units of the `sample`, as one of a `family` of so many tests."""
-        values = np.atleast_2d(np.asarray(self.values, float))
-        measure = sample.measure_of(self.outcome)
-        where = np.asarray(np.ones(values.shape[1]) if self.where is None else self.where, bool)
-        shapes = {values.shape[1:], where.shape, sample.item_of.shape}
-        if len(shapes) > 1 or np.isnan(values[0, where]).all():
-            wanted = f"values [seeds, {len(sample.item_of)}], and some scores that it is about"
-            raise InputError(f'"{self.question}" needs {wanted}.')
+        measure, mean = sample.measure_of(self.outcome), sample.estimator.mean
+        where = np.ones(len(sample.item_of), bool) if self.where is None else np.asarray(self.where)
+        values, beyond = self._values(sample, measure)
+        scale, is_mask = difference_range(measure), where.dtype == bool
+        if not is_mask or {values.shape[1:], where.shape} != {sample.item_of.shape}:
+            self._refuse(f"values [seeds, {len(sample.item_of)}], and true or false for each score")
+        if np.isnan(values[0, where]).all() or np.nanmax(np.abs(values)) > scale.high + 1e-6:
+            self._refuse(f"some scores to be about, that are differences in {self.outcome}")
+        estimate = mean(values, scale, where)
+        if isinstance(self.of, str):
+            over = self.over or sample.start_of(self.of)
+            estimate = mean(values, scale, where, sample.runs(self.of, over))
+            estimate = with_luck(estimate, sample, self.of, over, measure, where)[0]
         smallest = self.smallest or smallest_effect(measure, sample.settings.per_token)
-        estimate = sample.estimator.mean(values, difference_range(measure), where)
+        row = claim_row(estimate, smallest, family * sample.contrasts)
         labels = {"question": self.question, "outcome": outcome_of(measure)}
-        return labels | claim_row(estimate, smallest, family * sample.contrasts)
+        return labels | row | beyond_row(estimate if beyond is None else mean(beyond, where=where))
+
+    def _values(self, sample: Sample, measure: str) -> tuple[np.ndarray, np.ndarray | None]:
+        """As they are, and beyond frequency where that can matter."""
+        if not isinstance(self.of, str):
+            if self.over:
+                self._refuse("a condition's name to set `over` another")
+            return np.atleast_2d(np.asarray(self.of, float)), None
+        return sample.differences(self.of, self.over or sample.start_of(self.of), measure)
+
+    def _refuse(self, wanted: str) -> None:
+        raise InputError(f'the claim "{self.question}" needs {wanted}.')
+
+
+def beyond_row(estimate: Estimate) -> dict[str, float]:
+    limits = {"beyond_low": estimate.low, "beyond_high": estimate.high}
+    return {"beyond": estimate.value, **limits, "p_beyond": estimate.p()}
+
+
+def with_luck(
+    gain: Estimate, sample: Sample, name: str, baseline: str, measure: str, where: Any = None
+) -> tuple[Estimate, float]:
+    """The `gain` of one condition over another, with the doubt that a few random vectors leave, and
+    for an accuracy the lower end of the gain in margins."""
+    estimator, condition = sample.estimator, sample.conditions[name]
+    values = sample.values(name, "margin" if measure == "correct" else measure)
+    is_one_draw = condition.is_seeded and not condition.training_protocol and values[1:].size
+    if is_one_draw and np.nanmax(np.ptp(values, 0)) < 1e-6 and sample.conditions[baseline].is_start:
+        # The same vector for every seed may be as lucky as any one start.
+        starts = estimator.by_run(sample.values(baseline, measure, False), RANGES[measure])
+        gain = gain.with_doubt_of(mean_of(starts * len(starts) ** 0.5, ONE_DRAW, 0), ONE_DRAW)
+    if measure != "correct":
+        return gain, np.nan
+    margins = values - sample.values(baseline, "margin")
+    in_margins = estimator.mean(margins, where=where, runs=sample.runs(name, baseline))
+    return with_margins(gain, in_margins), in_margins.low
 
 
 def claim_row(

@@ -10,7 +10,7 @@ import numpy as np
 from wuglab.contract.sampled_units import LEARNERS, WORDS, exact_rows, sampled_units
 from wuglab.contract.score_rows import ScoreRows
 from wuglab.inference.comparison import Comparison, Means, Slope
-from wuglab.inference.estimate import ACCURACY, ANY, STARTS, Estimate, Range
+from wuglab.inference.estimate import ACCURACY, ANY, STARTS, Estimate, Range, difference_range
 from wuglab.inference.ratio import Ratio, fieller
 from wuglab.inference.units import Unit, numbered
 from wuglab.study.settings import Resolved
@@ -27,10 +27,6 @@ RANGES = {
     "similarity": Range(-1.0, 1.0),
 }
 _KEPT = 16  # Means whose set-up is remembered.
-
-
-def difference_range(measure: str) -> Range:
-    return Range(-1.0, 1.0, is_share=True) if measure == "correct" else ANY
 
 
 def gain_range(measure: str, baseline: np.ndarray) -> Range:
@@ -133,9 +129,8 @@ class Estimand:
         return comparison.estimate(values.ravel(), self.estimator.confidence, scale)
 
     def ratio(self, part: np.ndarray, whole: np.ndarray, runs: Runs = None) -> Ratio:
-        (part, _), (whole, runs) = (
-            self._sampled(v, runs) for v in np.broadcast_arrays(part, whole)
-        )
+        both = np.broadcast_arrays(part, whole)
+        (part, _), (whole, runs) = (self._sampled(values, runs) for values in both)
         comparison, confidence = self.comparison(len(part), runs), self.estimator.confidence
         part, whole = part.ravel(), whole.ravel()
         value = comparison.value(part) / comparison.value(whole)
@@ -156,9 +151,8 @@ class Estimand:
         values = values[:, self.scores].astype(np.float64)
         if runs is not None:
             return values, runs
-        if self.estimator.starts_are_nested or not (
-            self.estimator.random_starts or values[1:].size
-        ):
+        seeds_differ = self.estimator.random_starts or values[1:].size
+        if self.estimator.starts_are_nested or not seeds_differ:
             return values.mean(0, keepdims=True), NOT_SAMPLED
         return values, None
 
@@ -176,9 +170,8 @@ class Estimand:
         shape = (count, len(self.scores))
 
         def flat(values: np.ndarray) -> np.ndarray:
-            return np.broadcast_to(
-                values[self.scores] if values.ndim == 1 else values, shape
-            ).ravel()
+            chosen = values[self.scores] if values.ndim == 1 else values
+            return np.broadcast_to(chosen, shape).ravel()
 
         units = [
             unit._replace(labels=flat(unit.labels))
@@ -187,9 +180,8 @@ class Estimand:
         units += [unit._replace(labels=flat(unit.labels[:, None])) for unit in runs]
         if self.weights is None:  # A row that is written out again counts once.
             by_score = (v for v in (self.levels, self.x) if v is not None and v.ndim == 1)
-            same = numbered(
-                *(v[self.scores] for v in (self.estimator.repeats, self.strata, *by_score))
-            )
+            labels = (self.estimator.repeats, self.strata, *by_score)
+            same = numbered(*(v[self.scores] for v in labels))
             rows = flat(1 / np.bincount(same)[same][None])
         else:
             rows = flat(self.weights)

@@ -41,12 +41,13 @@ def findings(results: StoredResults) -> Iterator[Finding]:
 
 
 def claims_of(results: StoredResults, condition: str) -> pd.DataFrame:
-    """Its judged gains over each null among its baselines, or else over its first baseline, and
-    over frequency."""
+    """Its judged gains over its start and each null among its baselines, or else over its first
+    baseline, and over frequency."""
     described = {record["name"]: record for record in results.manifest["conditions"]}
     table = results.comparisons[results.comparisons["condition"] == condition]
     present = [name for name in described[condition]["baselines"] if name in set(table["baseline"])]
-    needed = [name for name in present if described[name]["is_null"]] or present[:1]
+    start = described[condition]["start"]
+    needed = [n for n in present if described[n]["is_null"] or n == start] or present[:1]
     return verdicts.judged(results, table[table["baseline"].isin(needed and [*needed, FREQUENCY])])
 
 
@@ -127,16 +128,23 @@ def _exceptions(
     def where(rows: pd.DataFrame) -> str:
         return f" in {first_few(list(rows['contrast'].unique()))}" if len(judged) > 1 else ""
 
+    def against(rows: pd.DataFrame, word: str) -> str:
+        return f" {word} '{rows['baseline'].iloc[0]}'" if _baselines(claims)[1:] else ""
+
     is_plain, text = claims["baseline"] != FREQUENCY, ""
     if len(worse := claims[is_plain & claims["fails"]]):
-        text += f" It is reliably worse{where(worse)}."
+        text += f" It is reliably worse{against(worse, 'than')}{where(worse)}."
     weak, is_open = claims[is_plain & ~claims["holds"]], claims["contrast"].map(judged) == NOT_SHOWN
-    if len(weak) and verdicts.mean_accuracy(results, START, judged.index) > _CEILING:
+    if (
+        len(weak)
+        and worse.empty
+        and verdicts.mean_accuracy(results, START, judged.index) > _CEILING
+    ):
         text += " These items can be got right without learning, so they can hardly show it."
     elif outcome == "accuracy" and len(unsure := weak[is_open[weak.index]]):
         text += f" The gain{where(unsure[:1])} is {effect(results, unsure[:1])}."
     if len(leaning := weak[weak["margin_low"] > 0]):
-        text += f" The margins do rise{where(leaning)}."
+        text += f" The margins do rise{against(leaning, 'over')}{where(leaning)}."
     # Frequency is named where it takes away some of a gain.
     gains = claims["contrast"].map(claims[is_plain].groupby("contrast")["difference"].min())
     lessened = (gains > 0) & (

@@ -157,9 +157,8 @@ class LiveWords:
                 raise InputError(f'no blank in "{item.sentence}". Write ___ where to predict.')
             ids = builder.in_context(item, Line(item.sentence), context)[0].ids
             stack = self._scorer.tensor(self.value.stacked())
-            logprobs = inspection.distribution(
-                self._scorer, ids, ids.index(~len(self.names)), stack
-            )
+            asked = ids.index(~len(self.names))
+            logprobs = inspection.distribution(self._scorer, ids, asked, stack)
             best = logprobs.topk(min(k, len(self.model.encoder.ordinary)))
             real = logprobs.shape[1] - len(self.names)
             for seed, tokens, values in zip(

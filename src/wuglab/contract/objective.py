@@ -1,14 +1,15 @@
 """What training lowers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from wuglab.contract.cell import Cell
-from wuglab.contract.piece import Piece
+from wuglab.contract.piece import Piece, setting
+from wuglab.contract.run import Run
 from wuglab.errors import InputError
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer
@@ -49,6 +50,8 @@ class Batch:
 class Objective(Piece):
     """What `Trained` lowers. Write `loss`, and give the class a docstring for the report."""
 
+    scope = "sentence"  # The value of `loss` that shows the model as much.
+
     def __init_subclass__(cls) -> None:
         """A parent's quick way, and its words about it, do not hold for another loss."""
         super().__init_subclass__()
@@ -62,10 +65,12 @@ class Objective(Piece):
 
     def methods(self) -> str:
         text = self.description.rstrip(".") or "user-defined"
-        return f"the objective '{self.name}' ({text[0].lower()}{text[1:]})"
+        fields = [f"; {k}: {v}" for k, v in vars(self).items() if isinstance(v, int | float | str)]
+        return f"the objective '{self.name}' ({text[0].lower()}{text[1:]}{''.join(fields)})"
 
     def fitter(self, lessons: Sequence[Lesson], runs: TrainingRuns) -> Fitter:
-        """The guard reads the words' probability at their own places, whatever the loss."""
+        """Trains the `runs` on their `lessons`. The guard reads the words' probability
+        at their own places, whatever the loss."""
         at_slots = CrossEntropy(loss="slot").fitter(lessons, runs)
 
         def fit(vectors: Tensor, active: Tensor, step: int) -> Fit:
@@ -94,14 +99,20 @@ class CrossEntropy(Objective):
     """The mean cross-entropy of the exposures' tokens.
 
     Args:
-        loss: `sentence` predicts every token, and `slot` the novel words alone.
+        loss: `sentence` predicts every token, and `slot` the novel words alone. Default: as the
+            run's own `trained` would.
     """
 
-    def __init__(self, loss: str = "sentence") -> None:
-        if loss not in ("slot", "sentence"):
-            raise InputError(f"CrossEntropy takes 'slot' or 'sentence', not {loss!r}.")
-        self.scope = loss
-        self.name = loss if self.is_built_in else self.name
+    scope: str = setting(key="loss", argument="loss")
+
+    def __init__(self, loss: str | None = None) -> None:
+        super().__init__(loss=loss)
+
+    def default_settings(self, run: Run) -> Iterator[tuple[str, Any]]:
+        yield "scope", "sentence" if run.causal and run.settings.score == "sentence" else "slot"
+        if self.scope == "authors":
+            raise InputError("CrossEntropy takes the loss 'slot' or 'sentence'.")
+        vars(self).update({"name": self.scope} if self.is_built_in else {})
 
     def loss(self, batch: Batch) -> Tensor:
         score = "words" if self.scope == "slot" else "sentence"
@@ -121,7 +132,7 @@ class CrossEntropy(Objective):
 class RandomMasking(Objective):
     """The loss of Kim & Smolensky, which is BERT's in pretraining. It needs a masked model."""
 
-    name = "authors"
+    name = scope = "authors"
 
     def methods(self) -> str:
         return (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -87,10 +88,22 @@ class Sample:
             raise InputError(f"the tests have no outcome '{outcome}'. {suggest(outcome, known)}")
         return measure
 
-    def gain(self, condition: str, outcome: str) -> np.ndarray:
-        """What a `condition` has gained in an `outcome` over its start, beyond frequency."""
-        measure = self.measure_of(outcome)
-        return self.values(condition, measure) - self.start_for(condition, measure)
+    def start_of(self, condition: str) -> str:
+        """The condition that the gain of a `condition` is measured from."""
+        return self.conditions.get(condition, Condition()).start_among(self.conditions)
+
+    def differences(self, first: str, second: str, measure: str) -> tuple[np.ndarray, Any]:
+        """The `first` condition's `measure` less the `second`'s, and the same beyond what each
+        one's frequency gives. That is None if frequency cannot matter."""
+        values = self.values(first, measure) - self.values(second, measure)
+        matched = {name: self.as_frequent(name, measure) for name in (first, second)}
+        if all(start is None for start in matched.values()):
+            return values, None
+        rise = [
+            0 if start is None else start - self.values(self.start_of(name), measure)
+            for name, start in matched.items()
+        ]
+        return values, values - rise[0] + rise[-1]
 
     def levels(self, columns: list[str]) -> Iterator[tuple[dict[str, str], np.ndarray]]:
         """Each combination of values in the `columns` that some score has, and their places."""
@@ -133,8 +146,7 @@ class Sample:
     def start_for(self, condition: str, measure: str) -> np.ndarray:
         """As `as_frequent`, but the `condition`'s start as it is where that `measure` is None."""
         matched = self.as_frequent(condition, measure)
-        start = self.conditions[condition].start_among(self.conditions)
-        return self.values(start, measure) if matched is None else matched
+        return self.values(self.start_of(condition), measure) if matched is None else matched
 
     def budget_change(
         self, condition: str, measure: str, budget: float, beyond_frequency: bool

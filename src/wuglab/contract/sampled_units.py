@@ -45,9 +45,8 @@ def sampled_units(rows: ScoreRows, settings: Settings) -> list[Unit]:
     units += _words(rows)
     for column in (rows.columns.factor(typed, "units") for typed in settings.units):
         cells = rows.table[column].astype(object)
-        labels = unless_empty(
-            numbered(cells), (cells.isna() | cells.isin(["", MISSING])).to_numpy()
-        )
+        is_empty = (cells.isna() | cells.isin(["", MISSING])).to_numpy()
+        labels = unless_empty(numbered(cells), is_empty)
         units.append(Unit(f"values of {column}", labels, required=column not in by))
 
     shared = list(_exposures(rows))

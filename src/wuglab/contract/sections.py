@@ -110,9 +110,8 @@ def by_contrast(
     else:
         texts = map(text_of, table.itertuples())
     rows: dict[tuple[str, ...], dict[str, str]] = {}
-    for (contrast, *labels), text in zip(
-        table[["contrast", *keys]].to_numpy(object), texts, strict=True
-    ):
+    labelled = table[["contrast", *keys]].to_numpy(object)
+    for (contrast, *labels), text in zip(labelled, texts, strict=True):
         rows.setdefault(tuple(map(str, labels)), {})[contrast] = text
     body = [[*labels, *(cells.get(c, "") for c in contrasts)] for labels, cells in rows.items()]
     return Grid(name, caption, [*keys, *contrasts], body, len(keys), folded)

@@ -52,7 +52,7 @@ class Training:
 
     def problems_in(self, cell: Cell) -> Iterator[Problem]:
         """Whatever would keep the words of a `cell` from learning."""
-        builder = replace(cell.builder, rules=replace(cell.rules, loss=self.objective.name))
+        builder = replace(cell.builder, rules=replace(cell.rules, loss=self.objective.scope))
         yield from builder.rules.problems_with(cell.causal)
         if not isinstance(self.objective, RandomMasking):
             yield from check_exposures(builder, cell.items("dev") + cell.items("test"), cell.model)
@@ -79,9 +79,8 @@ class Training:
         first, seeds = cells[0], cells[0].seeds[: starts.shape[1]]
         lessons = [Lesson(cell, cell.items("train")) for cell in cells]
         stack, dev = np.concatenate(starts), self._dev_score(cells)
-        log = Log(
-            stack.shape, self.rates, list(first.whole.spaces.values()) if keeps_steps else None
-        )
+        spaces = list(first.whole.spaces.values()) if keeps_steps else None
+        log = Log(stack.shape, self.rates, spaces)
         with first.task("learning", self.optimiser.steps + 1) as advance:
 
             def watch(step: Step, scores: np.ndarray) -> None:
@@ -145,9 +144,8 @@ class Training:
         """Train each start at every rate on its own lesson, and choose among the results."""
         count, rates = len(self.rates), np.tile(self.rates, len(starts))
         score = dev and (lambda vectors, runs: dev(vectors, runs // (len(rates) // len(lessons))))
-        steps = self._descend(
-            lessons, starts.repeat(count, 0), np.repeat(seeds, count).tolist(), rates
-        )
+        seeds = np.repeat(seeds, count).tolist()
+        steps = self._descend(lessons, starts.repeat(count, 0), seeds, rates)
         return choose(steps, count, score, self.dev_every or self.optimiser.steps, watch)
 
     def _descend(

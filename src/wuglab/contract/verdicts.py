@@ -6,18 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from wuglab.contract.claims import AT_BUDGETS
+from wuglab.contract.claims import AT_BUDGETS, ONE_DRAW
 from wuglab.contract.numbers import counted, interval, percent
 from wuglab.contract.run import MAIN, START
 from wuglab.contract.sections import Finding
 from wuglab.errors import first_few
 from wuglab.inference.estimate import STARTS
-from wuglab.inference.verdict import NOT_SHOWN, judge, overall
+from wuglab.inference.verdict import NO, judge, overall
 from wuglab.results.stored import StoredResults
 from wuglab.scoring.intrusion import DAMAGE, damage_said
 
 NOT_JUDGED = "Not judged in this older run."
 MOST_OF_A_GAIN = 0.8  # What a part must keep to be "enough", and lose to be "necessary".
+TOO_SMALL = " That is reliable, but too small to matter."
 BUDGETS_SAID = dict(zip(AT_BUDGETS, ("a quarter of", "four times"), strict=True))
 
 
@@ -44,9 +45,8 @@ def main_condition(table: pd.DataFrame) -> str:
 
 def of_first_condition(table: pd.DataFrame) -> pd.DataFrame:
     """Of a table from `Cell.all_records`: the built-in condition's rows, without its variants'."""
-    return (
-        table[table["condition"] == table["condition"].iloc[0]] if "condition" in table else table
-    )
+    names = table.get("condition")
+    return table if names is None else table[names == names.iloc[0]]
 
 
 def asked_about(results: StoredResults) -> list[str]:
@@ -95,6 +95,8 @@ def what_would_settle(claim: Any, subject: str = "It") -> str:
     unit, *others = (
         "starts (seeds)" if name == STARTS else name for name in claim.limited_by.split(" & ")
     )
+    if unit == ONE_DRAW:
+        return f" {subject} has one vector for every seed, and a single start can be as lucky."
     if claim.n_units == 1:
         return f" {subject} has only one of the {unit}, and so no interval. Add about 4 more."
     text = f" {subject} is limited by the {int(claim.n_units):,} {unit}: "
@@ -139,14 +141,23 @@ def damage(results: StoredResults, conditions: Sequence[str] = ()) -> str:
 
 def claim_findings(results: StoredResults, table: pd.DataFrame) -> Iterator[Finding]:
     """One for each question in a table of claims."""
-    for question, claims in judged(results, table).groupby("question", sort=False):
+    table = judged(results, table)
+    is_beyond = (table["p_beyond_holm"] < alpha(results)) & (table["beyond"] > 0)
+    shown = table["holds"] & is_beyond & ~(table["ci_high"] < table["smallest"])
+    table = table.assign(shown=shown, verdict=judge(shown, table["ci_high"], table["smallest"]))
+    for question, claims in table.groupby("question", sort=False):
         answer = (
             f"{verdict(results, claims['verdict'])} The difference in {claims['outcome'].iloc[0]} "
             f"is {effect(results, claims)}. It is reliably above zero in "
             f"{share_of(claims['holds'])}, and below in {claims['fails'].sum()}."
         )
-        for claim in claims[claims["verdict"] == NOT_SHOWN][:1].itertuples():
-            answer += what_would_settle(claim)
+        for claim in claims[~claims["shown"]][:1].itertuples():
+            if claim.verdict == NO:
+                answer += TOO_SMALL if claim.holds else ""
+            else:
+                beyond = interval(claim.beyond, claim.beyond_low, claim.beyond_high, signed=True)
+                frequency = f" But frequency alone could give it: beyond that, it is {beyond}."
+                answer += frequency if claim.holds else what_would_settle(claim)
         yield Finding(str(question), f"{answer} {damage(results)}".strip())
 
 

@@ -157,9 +157,8 @@ class Cohort:
             cells = [cell for cell in given if len(cell.names) == count]
             by_context: dict[tuple[Context, ...], list[str]] = {}
             for name, by_cell in words.items():
-                by_context.setdefault(tuple(by_cell[cell].context for cell in cells), []).append(
-                    name
-                )
+                contexts = tuple(by_cell[cell].context for cell in cells)
+                by_context.setdefault(contexts, []).append(name)
             for before, names in by_context.items():
                 yield cells, list(before), names
 

@@ -133,9 +133,8 @@ class Execution:
         """Write the tables and vectors, and give the manifest that describes them."""
         numbers = range(len(self._plan.contrasts))
         parts = [part for n in numbers for part in (*self._chunks(n), self._pooled(n))]
-        tables = checkpoints.join_tables(
-            self._folder, parts, self._tables.columns, self._tables.families
-        )
+        columns, families = self._tables.columns, self._tables.families
+        tables = checkpoints.join_tables(self._folder, parts, columns, families)
         vectors = checkpoints.join_vectors(self._folder, parts, self._plan.settings.first_seed)
         return {**self._manifest, "tables": tables, "files": {VECTORS: vectors}}
 

@@ -58,7 +58,6 @@ def _conditions(given: Any) -> list[Condition]:
         raise InputError(f"conditions= takes {wanted}, not {given!r:.80}.")
     if not all(isinstance(getattr(entry, "vectors", entry), Mapping) for entry in vectors.values()):
         return [Given(given)]
-    likes = {
-        n for n, v in vectors.items() if isinstance(v, Mapping) and isinstance(v.get("like"), str)
-    }
+    entries = {name: entry for name, entry in vectors.items() if isinstance(entry, Mapping)}
+    likes = {name for name, entry in entries.items() if isinstance(entry.get("like"), str)}
     return [built_in_condition(n, v) if n in likes else Given(v, n) for n, v in vectors.items()]

@@ -52,7 +52,8 @@ def left_out(plan: Plan) -> Iterator[str]:
         yield "the plane, regions and robustness, which are for studies without learners."
         return
     if settings.paper_only:
-        yield "analogy, controls, interventions and robustness (--paper-only)."
+        analogy = "" if settings.analogy else "analogy, "
+        yield f"{analogy}controls, interventions and robustness (--paper-only)."
     elif plan.run.path == "full":
         yield "other word lists and the accounts of the trained word, which need the slot path."
         if not settings.controls:

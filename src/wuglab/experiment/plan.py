@@ -81,14 +81,13 @@ class Plan:
     def is_slow(self) -> bool:
         """Whether the model must read some rows again for each seed."""
         trained = (c.training_protocol for c in self.conditions if c.training_protocol)
-        reads_words = (not self.run.hides_words("train", loss=t.objective.name) for t in trained)
+        reads_words = (not self.run.hides_words("train", loss=t.objective.scope) for t in trained)
         return self.run.path == "full" or self.settings.in_context or any(reads_words)
 
     def first_cell(self, part: ContrastPlan) -> Cell:
         learners = [for_learner(part.contrast, learner) for learner in part.contrast.learners[:1]]
-        return Cohort(
-            self.setup, learners or [part.contrast], part.exemplars, part.conditions
-        ).cells[0]
+        cohort = Cohort(self.setup, learners or [part.contrast], part.exemplars, part.conditions)
+        return cohort.cells[0]
 
     @property
     def conditions(self) -> list[Condition]:

@@ -95,14 +95,15 @@ def _condition_record(condition: Condition, plan: Plan) -> ConditionRecord:
         "is_null": condition.is_null,
         "baselines": list(condition.baselines),
         "variant_of": condition.variant_of,
+        "start": condition.start_among({c.name: c for c in plan.conditions}),
     }
 
 
 def _shown(piece: Piece) -> dict[str, str]:
     """Its arguments, as a study file would have them."""
     values = {s.key: getattr(piece, n) for n, s in piece.declared_settings.items() if s.argument}
-    plain = (key for key, value in values.items() if not isinstance(value, Piece))
-    return {k: json.dumps(values[k], ensure_ascii=False, default=str).strip('"') for k in plain}
+    values |= {key: value.methods() for key, value in values.items() if isinstance(value, Piece)}
+    return {k: json.dumps(v, ensure_ascii=False, default=str).strip('"') for k, v in values.items()}
 
 
 def _contrast_record(plan: Plan, part: ContrastPlan) -> dict[str, Any]:

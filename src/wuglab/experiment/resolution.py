@@ -54,6 +54,10 @@ def resolve(
     built_in = {kind.name: kind() for kind in _KINDS}
     for piece in filter(_is_usual, added):  # Its arguments are the study's settings.
         built_in[piece.name], typed = piece, piece.flat_settings()
+        for key in (
+            k for k in study.overridden & set(typed) if dict(study.settings)[k] != typed[k]
+        ):
+            raise InputError(f"{key} is given to the run and to '{piece.name}' too. Keep one.")
         settings = study.settings.model_copy(update=typed)
         study = replace(study, settings=settings, overridden=study.overridden | set(typed))
     run = Run(study, causal, Resolved.model_construct(**dict(study.settings)))

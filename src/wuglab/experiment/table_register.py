@@ -8,12 +8,12 @@ import pandas as pd
 from wuglab import files
 from wuglab.analyses import table_prefix
 from wuglab.contract.analysis import Analysis
-from wuglab.contract.claims import TESTED, UNCERTAINTY
+from wuglab.contract.claims import BEYOND, TESTED, UNCERTAINTY
 from wuglab.contract.sample import Sample
 from wuglab.errors import InputError, first_few
 from wuglab.results.tables import INDEX, free_name, header_of
 
-_OURS, _OF_A_CLAIM = header_of(()), f"question outcome {TESTED} {UNCERTAINTY}"
+_OURS, _OF_A_CLAIM = header_of(()), f"question outcome {TESTED} {UNCERTAINTY} {BEYOND}"
 Frames = dict[str, Iterable[pd.DataFrame]]
 
 

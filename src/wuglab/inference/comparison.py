@@ -156,9 +156,8 @@ class Comparison(ABC):
         for parts in (alike, alike * spreads[group]):
             if parts.sum() > 1e-24:
                 parts = parts / parts.sum()
-                doubt = np.bincount(unit, parts) * np.bincount(
-                    unit, parts / (1 - clustering.leverage)
-                )
+                raised = parts / (1 - clustering.leverage)
+                doubt = np.bincount(unit, parts) * np.bincount(unit, raised)
                 found.append(1 / doubt.sum())
         return max(1.0, float(min(found)))
 

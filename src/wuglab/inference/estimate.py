@@ -26,6 +26,10 @@ ANY = Range()
 ACCURACY = Range(0.0, 1.0, is_share=True)
 
 
+def difference_range(measure: str) -> Range:
+    return Range(-1.0, 1.0, is_share=True) if measure == "correct" else ANY
+
+
 class Source(NamedTuple):
     """What one kind of unit adds to the variance. That is NaN if there is only one such unit."""
 
@@ -104,9 +108,8 @@ class Estimate:
         size = room * (1 - room) * (special.ndtri(alpha / 2) * span / reach) ** 2
         if not size > _ROUNDING:
             return 0.0
-        return span * (
-            room - float(special.betaincinv(size * room, size * (1 - room) + 1, alpha / 2))
-        )
+        limit = special.betaincinv(size * room, size * (1 - room) + 1, alpha / 2)
+        return span * (room - float(limit))
 
     def _unseen(self, side: int, alpha: float) -> dict[str, float]:
         """A small sample may miss a kind of unit altogether, and then its spread shows too little

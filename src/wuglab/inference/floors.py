@@ -44,9 +44,8 @@ class Floors:
         for pieces, cells in zip(self._pieces, self._cells, strict=True):
             ones = np.ones(len(values))
             by_item = group_means(cells, values, ones)[cells]
-            spread = np.bincount(
-                pieces, (by_item - group_means(pieces, by_item, ones)[pieces]) ** 2
-            )
+            deviations = by_item - group_means(pieces, by_item, ones)[pieces]
+            spread = np.bincount(pieces, deviations**2)
             parts.append(np.bincount(of_score, weights * (spread < 1e-9)[pieces]))
         return tuple(
             Share(unit.name, float(size), (float(below), float(above)))

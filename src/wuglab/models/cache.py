@@ -49,9 +49,8 @@ def entries() -> list[tuple[Path, os.stat_result]]:
 def describe() -> str:
     stored = entries()
     used, models = sum(s.st_size for _, s in stored) / 2**20, len({p.parent for p, _ in stored})
-    return (
-        f"{files.cache_folder()}: {used:.1f} MB of at most {limit_mb():g} MB, for {models} models"
-    )
+    size = f"{used:.1f} MB of at most {limit_mb():g} MB"
+    return f"{files.cache_folder()}: {size}, for {models} models"
 
 
 def trim(most_mb: float) -> None:
@@ -76,9 +75,7 @@ class StateCache:
             with suppress(OSError):
                 try:
                     if any(key in wanted for key in self._keys_in(path)):
-                        states |= {
-                            k: row for k, row in _rows(path) if k in wanted and k not in states
-                        }
+                        states |= {k: v for k, v in _rows(path) if k in wanted and k not in states}
                 except (safetensors.SafetensorError, ValueError, TypeError):
                     path.unlink()
         return states

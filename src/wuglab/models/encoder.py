@@ -96,9 +96,8 @@ class Encoder:
         spans = list(_spans(pieces, stand_in))
         encoding = self.backend.encode(stand_in.join(pieces), add_special_tokens=not self.causal)
         pairs: list[Pair] = []
-        for token, word, offsets in zip(
-            encoding.ids, encoding.word_ids, encoding.offsets, strict=True
-        ):
+        tokens = zip(encoding.ids, encoding.word_ids, encoding.offsets, strict=True)
+        for token, word, offsets in tokens:
             near = spans if word is not None else []
             slot = next((n for n, span in enumerate(near) if span.holds(*offsets)), None)
             if slot is None:
@@ -179,6 +178,5 @@ def _is_wide(character: str) -> bool:
 
 def _is_letters(word: str) -> bool:
     """Counting the vowel signs of Indic scripts."""
-    return word.isalpha() or (
-        word[:1].isalpha() and all(unicodedata.category(c)[0] in "LM" for c in word)
-    )
+    kinds = (unicodedata.category(character)[0] for character in word)
+    return word.isalpha() or (word[:1].isalpha() and all(kind in "LM" for kind in kinds))

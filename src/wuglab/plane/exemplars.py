@@ -35,9 +35,8 @@ class Exemplars:
     def choose(self, count: int, rng: np.random.Generator | None = None) -> "Exemplars":
         """At most `count` of each category: the most frequent, or with `rng` any."""
         groups = [np.flatnonzero(self.labels == label) for label in range(self.categories)]
-        return self._take(
-            np.concatenate([(rng.permutation(g) if rng else g)[:count] for g in groups])
-        )
+        chosen = [(rng.permutation(group) if rng else group)[:count] for group in groups]
+        return self._take(np.concatenate(chosen))
 
 
 def usable_exemplars(

@@ -103,9 +103,8 @@ def drawn(name: str, section: Section) -> Drawn:
     pictures = [Picture(p.name, figures.caption_of(p), figures.render(p), p.folded) for p in plots]
     findings = [Finding(*map(str, finding)) for finding in section.findings]
     explorer = section.explorer and (section.explorer[0], section.explorer[1]())
-    return Drawn(
-        name, section.title, section.text, findings, pictures, grids_of(name, section), explorer
-    )
+    grids = grids_of(name, section)
+    return Drawn(name, section.title, section.text, findings, pictures, grids, explorer)
 
 
 def _built_in_drawn(results: StoredResults, name: str) -> Drawn | None:

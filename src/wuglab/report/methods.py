@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wuglab.contract import paper
 from wuglab.contract.numbers import counted
+from wuglab.contract.run import MAIN, START
 from wuglab.errors import first_few
 from wuglab.results.manifest import ConditionRecord
 from wuglab.results.stored import StoredResults
@@ -31,10 +32,10 @@ def conditions_of(results: StoredResults) -> list[ConditionRecord]:
 
 def methods(results: StoredResults) -> str:
     learns = total(results, "n_exposures") > 0
-    conditions = [record["methods"] for record in conditions_of(results) if learns]
-    text = [*_model(results, learns), *_stimuli(results), *conditions[:2]]
+    said = {record["name"]: record["methods"] for record in conditions_of(results) if learns}
+    text = [*_model(results, learns), *_stimuli(results), said.pop(START, ""), said.pop(MAIN, "")]
     text += [*_selection(results)] if learns else []
-    text += [*_scoring(results), *conditions[2:]]
+    text += [*_scoring(results), *said.values()]
     text += [record["methods"] for record in results.manifest["analyses"]]
     return " ".join(filter(None, text))
 
@@ -87,9 +88,8 @@ def _stimuli(results: StoredResults) -> Iterator[str]:
 def _selection(results: StoredResults) -> Iterator[str]:
     contrasts, s = results.manifest["contrasts"], results.manifest["settings"]
     if any(contrast["n_dev"] for contrast in contrasts):
-        every = (
-            "every step" if s["dev_every"] == 1 else f"every {s['dev_every']} steps and at the last"
-        )
+        steps = s["dev_every"]
+        every = "every step" if steps == 1 else f"every {steps} steps and at the last"
         score = "accuracy"
         if any(contrast["dev_unpaired"] for contrast in contrasts):
             score = "score (the good sentences' mean log-probability less the bad ones')"
@@ -102,9 +102,8 @@ def _selection(results: StoredResults) -> Iterator[str]:
 
 def _scoring(results: StoredResults) -> Iterator[str]:
     manifest, s = results.manifest, results.manifest["settings"]
-    sentence = (
-        "log-probability" if manifest["model"]["kind"] == "causal" else "pseudo-log-likelihood"
-    )
+    is_causal = manifest["model"]["kind"] == "causal"
+    sentence = "log-probability" if is_causal else "pseudo-log-likelihood"
     score = "log-probability of its novel words" if s["score"] == "words" else sentence
     score += " per token" if s["per_token"] else ""
     if total(results, "n_blanks"):
@@ -138,9 +137,8 @@ def _scoring(results: StoredResults) -> Iterator[str]:
 
 def uses_lexicon(results: StoredResults) -> bool:
     contrasts = results.manifest.get("contrasts", ())
-    return not results.manifest["settings"]["exemplars"] and any(
-        c["n_exemplars"] for c in contrasts
-    )
+    has_plane = any(contrast["n_exemplars"] for contrast in contrasts)
+    return has_plane and not results.manifest["settings"]["exemplars"]
 
 
 def citations(results: StoredResults) -> list[str]:

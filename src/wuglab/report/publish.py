@@ -54,9 +54,8 @@ def publish(results: StoredResults, progress: Progress) -> Path:
 def _files(results: StoredResults) -> Iterator[tuple[str, bytes]]:
     sections = contents.all_drawn(results)
     pictures = (picture for section in sections for picture in section.pictures)
-    outputs = [
-        (f"figures/{files.slug(p.name)}.{k}", v) for p in pictures for k, v in p.formats.items()
-    ]
+    images = ((p.name, *image) for p in pictures for image in p.formats.items())
+    outputs = [(f"figures/{files.slug(name)}.{suffix}", data) for name, suffix, data in images]
     grids = (grid for section in sections for grid in section.grids)
     outputs += [(f"latex/{files.slug(grid.name)}.tex", to_latex(grid).encode()) for grid in grids]
     if len(dict(outputs)) < len(outputs):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from wuglab.analyses import hypotheses_report
 from wuglab.analyses.effects import main_effects
+from wuglab.analyses.factor_contrasts import CONDITION
 from wuglab.contract import drawing, gains, verdicts
 from wuglab.contract.numbers import CROSSED, OUTCOMES, in_order, number
 from wuglab.contract.run import MAIN, START
@@ -78,9 +79,8 @@ def _model_tests(results: StoredResults) -> pd.DataFrame:
     if not results.has("tests"):
         return pd.DataFrame()
     table = results.tests
-    return hypotheses_report.judged_tests(
-        results, table[table["by"].str.split(CROSSED).str[0] == "model"]
-    )
+    of_models = table["by"].str.split(CROSSED).str[0] == "model"
+    return hypotheses_report.judged_tests(results, table[of_models])
 
 
 def comparison_findings(results: StoredResults) -> Iterator[Finding]:
@@ -88,6 +88,10 @@ def comparison_findings(results: StoredResults) -> Iterator[Finding]:
     for by, rows in tests.groupby("by", sort=False) if len(tests) else ():
         column = str(by).partition(CROSSED)[2]
         question = f"Do the models differ{f' in the effect of {column}' if column else ''}?"
+        yield Finding(question, hypotheses_report.answer(results, rows))
+    tests = labelled(hypotheses_report.main_tests(results)) if results.has("tests") else tests
+    for model, rows in tests[tests["by"] == CONDITION].groupby("model") if len(tests) else ():
+        question = f"In {model}, do the protocols differ?"
         yield Finding(question, hypotheses_report.answer(results, rows))
 
 
@@ -148,7 +152,5 @@ def _over_steps(ax: Axes, rows: pd.DataFrame) -> None:
     low, high = np.log10(rows.loc[rows["step"] > 0, "step"]).agg(["min", "max"]).astype(int)
     ax.set_xscale("symlog", linthresh=10**low, linscale=0.6)
     ax.set_xticks([0] * int(rows["step"].min() == 0) + [10**n for n in range(low, high + 1)])
-    ax.xaxis.set_major_formatter(
-        lambda step, _: f"{step / 1000:g}k" if step >= 1000 else f"{step:g}"
-    )
+    ax.xaxis.set_major_formatter(lambda x, _: f"{x / 1000:g}k" if x >= 1000 else f"{x:g}")
     ax.set(xlabel="Pretraining step", ylabel="Accuracy")

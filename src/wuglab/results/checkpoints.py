@@ -47,9 +47,8 @@ class Checkpoint:
         """`analyses` says which one made each table."""
         described = {}
         for name, pieces in frames.items():
-            table = tables.write_table(
-                self.place / f"{name}.csv", pieces, declared.get(name, ()), labels
-            )
+            path = self.place / f"{name}.csv"
+            table = tables.write_table(path, pieces, declared.get(name, ()), labels)
             described[name] = table | {"analysis": analyses[name]}
         hashes = {f"{name}.csv": entry["sha256"] for name, entry in described.items()}
         for name, entry in arrays.items():

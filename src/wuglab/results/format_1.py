@@ -97,9 +97,8 @@ def upgraded_table(
     table = read(name)
     if name == "movement_summary" and len(table):
         keys = ["contrast", "category", "side", "space"]
-        table = corrected(
-            table.join(read("movement").groupby(keys).apply(_distances), on=keys), keys[2:]
-        )
+        distances = read("movement").groupby(keys).apply(_distances)
+        table = corrected(table.join(distances, on=keys), ["side", "space"])
     added: Any = {"comparisons": {"outcome": "accuracy"}, "trajectories": {"dev_score": math.nan}}
     return table.assign(model=table["model"].map(_shareable), **added.get(name, {}))
 
@@ -113,9 +112,8 @@ def _distances(seeds: pd.DataFrame) -> pd.Series:
 def first_seed(vectors: Path) -> int | None:
     """Of a run's vectors, which only the manifest beside them recorded."""
     with suppress(OSError, ValueError, KeyError):
-        return int(
-            json.loads(vectors.with_name("manifest.json").read_bytes())["settings"]["first_seed"]
-        )
+        manifest = json.loads(vectors.with_name("manifest.json").read_bytes())
+        return int(manifest["settings"]["first_seed"])
     return None
 
 

@@ -24,7 +24,7 @@ _IN_SWEEPS = ("trained", "analogy", "region", "in-context")
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     asked = [{"name": name, "question": None} for name in _IN_SWEEPS]
-    conditions = [record | {"variant_of": ""} for record in manifest.get("conditions", asked)]
+    conditions = [c | {"variant_of": "", "start": ""} for c in manifest.get("conditions", asked)]
     return manifest | {"caveat": _CAVEAT, "conditions": conditions}
 
 

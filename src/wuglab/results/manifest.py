@@ -39,6 +39,7 @@ class ConditionRecord(PieceRecord):
     is_null: bool
     baselines: list[str]
     variant_of: str
+    start: str
 
 
 class Manifest(TypedDict, total=False):

@@ -73,9 +73,8 @@ def has_the_runs_weights(manifest: Manifest, model: Any) -> bool:
 
 
 def write_manifest(folder: Path, manifest: Manifest, complete: bool) -> Manifest:
-    manifest = json.loads(
-        json.dumps({"format_version": FORMAT_VERSION, **manifest, "complete": complete})
-    )
+    whole = {"format_version": FORMAT_VERSION, **manifest, "complete": complete}
+    manifest = json.loads(json.dumps(whole))
     sealed = {**manifest, "checksum": digest(manifest)}
     files.write(folder / NAME, json.dumps(sealed, indent=2, ensure_ascii=False) + "\n")
     return manifest

@@ -96,9 +96,8 @@ def with_index_settled(path: Path, described: Description) -> Description:
     if INDEX not in columns:
         return described
     index = pd.concat(read_chunks(path, columns, [INDEX]))[INDEX]
-    only_counts = columns[INDEX] == "integer" and (
-        ((index == 0) | (index == index.shift() + 1)).all()
-    )
+    is_whole = columns[INDEX] == "integer"
+    only_counts = is_whole and ((index == 0) | (index == index.shift() + 1)).all()
     name = free_name("index", columns)
     as_text: dict[str, Any] = {"dtype": str, "na_filter": False, "header": 0}
     table = pd.read_csv(path, names=list(columns), **as_text)

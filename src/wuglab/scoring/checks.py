@@ -24,9 +24,8 @@ _LOOKS_SPECIAL = re.compile(r"</?s>|<\|\w+\|>|\[(CLS|SEP|PAD|UNK)\]|<(bos|eos|pa
 def check_sentences(items: Sequence[Item], rules: Rules, model: LanguageModel) -> Iterator[Problem]:
     """Of any rows, whether or not their words have been taught."""
     unknown, encoder = [], model.encoder
-    special = re.compile(
-        "|".join([_LOOKS_SPECIAL.pattern, *map(re.escape, encoder.special_spellings)])
-    )
+    spellings = map(re.escape, encoder.special_spellings)
+    special = re.compile("|".join([_LOOKS_SPECIAL.pattern, *spellings]))
     english = model.causal and is_english(None, [item.sentence for item in items if item.sentence])
     for item in items:
         if item.probe and encoder.unknown in encoder.in_mid_sentence([item.probe])[0]:
@@ -39,9 +38,8 @@ def check_sentences(items: Sequence[Item], rules: Rules, model: LanguageModel) -
             continue
         if match := special.search(text.replace(rules.separator or "\0", "")):
             said = "a special token's spelling is read as plain text, in every model. To put the "
-            yield note(
-                f"{said}start token between utterances, set separator.", item.where, match[0]
-            )
+            said += "start token between utterances, set separator."
+            yield note(said, item.where, match[0])
         if model.causal:
             yield from _split_punctuation(item, rules, english)
         alone = Contrast("", (), {item.category: "___"}, ("___", *sorted(item.names)))
@@ -60,9 +58,8 @@ def check_sentences(items: Sequence[Item], rules: Rules, model: LanguageModel) -
         elif item.bad:
             yield from _pair_notes(item, encoded[0], encoded[1], rules)
     if unknown:
-        yield note(
-            f"{len(unknown)} rows hold a token unknown to {model.name}: {name_places(unknown)}."
-        )
+        where = name_places(unknown)
+        yield note(f"{len(unknown)} rows hold a token unknown to {model.name}: {where}.")
 
 
 def _has_word(item: Item) -> bool:
@@ -75,9 +72,8 @@ def _split_punctuation(item: Item, rules: Rules, english: bool) -> Iterator[Prob
             text = detokenize(part.strip()) if rules.detokenize else part
             if mark := split_off(text, english):
                 said = "a space stands before punctuation, which this model reads as another, rare "
-                yield note(
-                    f"{said}token. Take it out, unless it is meant.", item.where, f'" {mark}"'
-                )
+                said += "token. Take it out, unless it is meant."
+                yield note(said, item.where, f'" {mark}"')
 
 
 def _pair_notes(

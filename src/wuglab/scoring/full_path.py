@@ -97,9 +97,7 @@ class _Rests:
         self._ids, self._mask = network.pad([cut.rest for cut in batch])
         self._owners = torch.tensor([cut.query.owner for cut in batch], device=device)
         targets = [[t for t in cut.query.targets if t.position >= cut.at] for cut in batch]
-        columns = [
-            [t.position - cut.at for t in ts] for cut, ts in zip(batch, targets, strict=True)
-        ]
+        columns = [[t.position - c.at for t in ts] for c, ts in zip(batch, targets, strict=True)]
         self._columns, self._filled = padded(columns, device)
         self._tokens, _ = padded([[target.token for target in ts] for ts in targets], device)
         self._tallies, _ = padded([[target.tally for target in ts] for ts in targets], device)

@@ -23,9 +23,8 @@ class Places:
 
     def log_odds(self, outputs: Tensor) -> Tensor:
         """[words, places]: of each of the `outputs` [words, dim] against all the known tokens."""
-        return (
-            self._scorer.head.novel_logits(self.states, outputs, self._scorer.bias) - self._totals
-        )
+        logits = self._scorer.head.novel_logits(self.states, outputs, self._scorer.bias)
+        return logits - self._totals
 
     def known_logits(self, tokens: list[int], places: slice) -> Tensor:
         """[places, tokens]: the logits of some known `tokens` at some of the `places`."""

@@ -52,9 +52,8 @@ def whole_sentence(
         return [Query(ids[:-1], tuple(Target(p - 1, ids[p], tally) for p in scored))]
     queries = []
     for p in scored:
-        fed = tuple(
-            encoder.mask if q >= p and words[q] == words[p] else i for q, i in enumerate(ids)
-        )
+        hidden = {q for q in range(p, len(ids)) if words[q] == words[p]}
+        fed = tuple(encoder.mask if q in hidden else token for q, token in enumerate(ids))
         queries.append(Query(fed, (Target(p, ids[p], tally),)))
     return queries
 

@@ -110,9 +110,8 @@ def _by_whole_exposure(
             targets = tuple(Target(p - 1, ids[p], tally) for p in use.scored)
             queries.append(Query(ids[:-1], targets, common=min(use.place, len(ids) - 1)))
     no_words = torch.zeros(1, 0, 1, scorer.network.dim, device=whole.device)
-    scores = LogProbabilities(scorer, queries, len(tokens), reused=False)(
-        no_words, whole.new_zeros(1)
-    )[0]
+    sums = LogProbabilities(scorer, queries, len(tokens), reused=False)
+    scores = sums(no_words, whole.new_zeros(1))[0]
     if opening := sum(use.predicted is None for use in uses):
         scores += opening * ordinary.known_shares[tokens].log()
     return tokens, scores

@@ -59,9 +59,8 @@ def read_authors(
         name = "-".join(sorted(categories))
         for split, category, (where, sentence) in rows:
             kind: Kind = "exposure" if split == "train" else "choice"
-            items.append(
-                Item(len(items) + 1, split, kind, category, sentence, contrast=name, where=where)
-            )
+            number = len(items) + 1
+            items.append(Item(number, split, kind, category, sentence, contrast=name, where=where))
     return usable(items, problems)
 
 

@@ -137,9 +137,8 @@ def _repeats(contrast: Contrast) -> Iterator[Problem]:
             yield Problem(item.where, text, detail=name_places([earlier.where]))
         else:
             detail = f"it repeats {name_places([earlier.where])}"
-            yield note(
-                "a duplicate sentence. In the tests, it counts as one item.", item.where, detail
-            )
+            text = "a duplicate sentence. In the tests, it counts as one item."
+            yield note(text, item.where, detail)
 
 
 def _imbalance(contrast: Contrast) -> Iterator[Problem]:

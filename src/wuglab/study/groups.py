@@ -41,7 +41,6 @@ def parts_of(contrast: Contrast) -> list[Contrast]:
     for group, items in zip(contrast.groups, rows, strict=True):
         word_of = {category: word for category, word in contrast.word_of.items() if word in group}
         categories = tuple(category for category in contrast.categories if category in word_of)
-        parts.append(
-            Contrast(contrast.name, categories, word_of, group, tuple(items), contrast.learner)
-        )
+        part = Contrast(contrast.name, categories, word_of, group, tuple(items), contrast.learner)
+        parts.append(part)
     return parts

@@ -55,9 +55,8 @@ def items_of(table: Table, settings: Settings, problems: list[Problem]) -> list[
     learners = _learners(table, settings.learners, splits, categories)
     if settings.context:
         name = find_column(settings.context, table.own, "context")
-        table = replace(
-            table, own=table.own | {name: list(map(without_stray_start, table.text(name)))}
-        )
+        texts = list(map(without_stray_start, table.text(name)))
+        table = replace(table, own=table.own | {name: texts})
     contexts = list(map(normalise_context, _named_column(table, settings.context, "context")))
     probes = _named_column(table, settings.probe, "probe")
     items = []
@@ -144,9 +143,8 @@ def _categories(table: Table, problems: list[Problem]) -> list[str]:
     cells = table.column("category")
     taught = zip(cells, table.column("split"), strict=True)
     # `NA` is a category's name only if it has an exposure, and there are other categories.
-    if set(cells) <= {MISSING, ""} or not any(
-        c == MISSING and s.lower() == "train" for c, s in taught
-    ):
+    is_taught = any(cell == MISSING and split.lower() == "train" for cell, split in taught)
+    if set(cells) <= {MISSING, ""} or not is_taught:
         cells = without_missing(cells)
     spellings: dict[str, dict[str, Place]] = {}
     for typed, place in zip(cells, table.places, strict=True):

@@ -19,9 +19,8 @@ class _Loader(yaml.BaseLoader):
         keys = [key.value for key, _ in node.value]
         for place, (key, _) in enumerate(node.value):
             if key.value in keys[:place]:
-                raise yaml.MarkedYAMLError(
-                    None, None, f"'{key.value}' is set twice", key.start_mark
-                )
+                twice = f"'{key.value}' is set twice"
+                raise yaml.MarkedYAMLError(None, None, twice, key.start_mark)
         return super().construct_mapping(node, deep)
 
 

@@ -12,11 +12,11 @@ from wuglab.analyses.factor_contrasts import CONFOUNDED, Hypothesis, hypotheses
 from wuglab.analyses.hypotheses import Observed, row_of
 from wuglab.api.results import Results
 from wuglab.contract import claims
-from wuglab.contract.estimator import Estimator, difference_range
+from wuglab.contract.estimator import Estimator
 from wuglab.contract.numbers import CROSSED
 from wuglab.contract.run import MAIN, START
 from wuglab.contract.score_rows import ScoreRows
-from wuglab.inference.estimate import Range
+from wuglab.inference.estimate import Range, difference_range
 from wuglab.study.columns import OwnColumns
 from wuglab.study.design import Study
 from wuglab.study.settings import Resolved
@@ -51,9 +51,8 @@ def model_tests(study: Study, runs: Sequence[Results]) -> pd.DataFrame:
             for run, table in zip(runs, items, strict=True)
         ]
         scale = difference_range(measure)
-        pairs = [
-            p for p in combinations(models, 2) if len(models) <= _FEW_MODELS or p[0] is models[0]
-        ]
+        are_few = len(models) <= _FEW_MODELS
+        pairs = [pair for pair in combinations(models, 2) if are_few or pair[0] is models[0]]
         asked = list(_asked(estimator, by, models[0].values, scale))
         sizes = Counter(hypothesis.by for hypothesis in asked)
         smallest = claims.smallest_effect(measure, study.settings.per_token)

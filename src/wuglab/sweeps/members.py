@@ -108,12 +108,10 @@ def completed(
     if (results := finished(sweep / record["folder"])) is None:
         return record | {"error": "its results are missing or damaged. Sweep over it again."}, None
     theirs = results.manifest["identity"]
-    if any(
-        v is not None and k not in _SWITCHED_OFF and theirs[k] != v for k, v in identity.items()
-    ):
-        return record | {
-            "error": f"the study changed while it waited. Delete {record['folder']}."
-        }, None
+    fixed = (key for key in identity if identity[key] is not None and key not in _SWITCHED_OFF)
+    if any(theirs[key] != identity[key] for key in fixed):
+        error = f"the study changed while it waited. Delete {record['folder']}."
+        return record | {"error": error}, None
     return record | {"methods": methods(results), "left_out": results.manifest["left_out"]}, results
 
 

@@ -186,9 +186,8 @@ def _submit(tasks: Sequence[Task], logs: Path, cluster: Cluster, at_once: int | 
         with mock.patch.dict(os.environ, _environment(cluster), clear=True):
             return list(executor.submit_array(tasks))
     except submitit.core.utils.FailedJobError as error:
-        raise InputError(
-            f"SLURM refused the jobs. Check the partition and limits.\n{error}"
-        ) from None
+        refusal = f"SLURM refused the jobs. Check the partition and limits.\n{error}"
+        raise InputError(refusal) from None
 
 
 def _outcome(job: Any) -> str:

@@ -122,4 +122,5 @@ def _share_within_limits(before: Tensor, after: Tensor) -> Tensor:
 
 def _require_finite(fit: Fit, step: int) -> None:
     if not fit.gradient.sum().isfinite():
-        raise InputError(f"training overflowed at step {step}. Lower the rates, or use float32.")
+        cure = "Lower the rates, use float32, or look for a root of zero in your own objective."
+        raise InputError(f"training overflowed at step {step}. {cure}")

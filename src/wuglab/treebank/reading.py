@@ -104,6 +104,5 @@ def credit_for(paths: Sequence[Path]) -> str:
         for line in readme.read_text("utf-8", "replace").splitlines()
         if line.startswith(("Contributors:", "License:"))
     }
-    return " ".join(
-        [credit, *(f"{line}." for line in lines or ["Its licence applies to this study"])]
-    )
+    terms = lines or ["Its licence applies to this study"]
+    return " ".join([credit, *(f"{line}." for line in terms)])

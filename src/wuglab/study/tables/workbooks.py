@@ -58,9 +58,7 @@ def _find_sheet(path: Path, sheets: Iterable[Any], layout: Layout) -> tuple[Any,
     matches, seen = [], []
     for sheet in sheets:
         sheet.reset_dimensions()  # The stated ones count formatted cells, and may be wrong.
-        top = [
-            list(map(_shown, row)) for row in sheet.iter_rows(1, HEADER_WITHIN, values_only=True)
-        ]
+        top = [[*map(_shown, row)] for row in sheet.iter_rows(1, HEADER_WITHIN, values_only=True)]
         seen += top
         if (start := layout.header_among(top)) is not None:
             matches.append((sheet, start + 1))
