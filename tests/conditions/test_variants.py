@@ -301,3 +301,49 @@ def test_training_must_gain_over_its_own_start_and_keeps_its_prompt(call):
     assert not answers["Does 'other' do better than 'trained' and 'untrained'?"].startswith("Yes")
     prompted, start = (compare.items(results, name).margin for name in ("prompted", "in-context"))
     np.testing.assert_allclose(prompted, start, atol=1e-3)
+
+
+class Gains(wuglab.Analysis):
+    def __init__(self, *pairs):
+        self.pairs = pairs
+
+    def claims(self, sample):
+        return [wuglab.Claim(f"{a}, {b}?", a, "logprob", over=b) for a, b in self.pairs]
+
+
+def unpaired_rows(exposures=1):
+    rows = [("train", f"the {{wug}} {verb} it.") for verb in tiny.VERBS[:exposures]]
+    rows += [("test", f"the {{wug}} {v} a {n}.") for n in tiny.NOUNS for v in tiny.VERBS[:2]]
+    return pd.DataFrame(rows, columns=["split", "sentence"])
+
+
+def test_frequency_is_one_control_whatever_the_start(call, tiny_lab):
+    others = [
+        wuglab.Untrained(name="dog", words=["dog"]),
+        {"same": {"wug": tiny_lab("gpt2")[0].known("dog")[0]}},
+    ]
+    others.append(wuglab.Trained(name="more", start="trained"))
+    claims = Gains(
+        ("dog", "untrained"), ("same", "untrained"), ("dog", "same"), ("more", "trained")
+    )
+    results = call("gpt2", unpaired_rows(), conditions=others, analyses=claims, seeds=3)
+    dog, same, between, more = results.gains_claims.itertuples()
+    assert dog.beyond == pytest.approx(same.beyond, abs=1e-3) != dog.difference
+    assert between.beyond == pytest.approx(0, abs=1e-3)
+    gains = results.comparisons.query("condition == 'more'").set_index("baseline").difference
+    assert (more.difference, more.beyond) == pytest.approx(
+        (gains["trained"], gains["frequency"]), abs=1e-4
+    )
+    answer = dict(findings(results))["Does 'more' make the test sentences more probable?"]
+    assert f"from 'trained' is {gains['trained']:+.2f} [" in answer
+
+
+def test_a_vector_that_learners_share_is_still_one_draw(call, tiny_lab):
+    vocabulary, rng = tiny_lab("gpt2")[0].model.vocabulary, np.random.default_rng(0)
+    vectors = vocabulary.mean + 0.1 * vocabulary.spread * rng.normal(size=(30, 32))
+    drawn = {f"luck{n}": {"wug": vector} for n, vector in enumerate(vectors)}
+    results = call(
+        "gpt2", unpaired_rows(10), conditions=drawn, learners="each", seeds=3, score="words"
+    )
+    gains = results.comparisons.query("condition in @drawn and baseline == 'untrained'")
+    assert gains.se.mean() > 0.6 * gains.difference.std()  # The learners alone give a third.

@@ -40,11 +40,9 @@ class Abstraction(Analysis):
             forms["apart"] = (apart, together)
         rows = []
         for form, (correct, baseline) in forms.items():
-            for count, right, rival in zip(
-                counts, correct[:, None], baseline[:, None], strict=True
-            ):
-                accuracy = cell.estimator.accuracy(right, NOT_SAMPLED)
-                gain = cell.estimator.gain(right, rival, runs=NOT_SAMPLED)
+            for place, count in enumerate(counts):
+                accuracy = cell.estimator.accuracy(correct[[place]], NOT_SAMPLED)
+                gain = cell.estimator.gain(correct[[place]], baseline[[place]], NOT_SAMPLED)
                 row = {"form": form, "words": count, "accuracy": accuracy.value, **bounds(accuracy)}
                 row |= {"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high}
                 rows.append(row | {"p": gain.p(0)})

@@ -123,8 +123,8 @@ def _comparisons(sample: Sample) -> Iterator[dict[str, Any]]:
     for name, condition in sample.conditions.items():
         for baseline in (rival for rival in condition.baselines if rival in sample.conditions):
             yield _gain(sample, name, baseline, sample.values(baseline, measure))
-        if (as_frequent := sample.as_frequent(name, measure)) is not None:
-            yield _gain(sample, name, FREQUENCY, as_frequent)
+        if condition.question != "" and (matched := sample.as_frequent(name, measure)) is not None:
+            yield _gain(sample, name, FREQUENCY, matched)
 
 
 def _gain(sample: Sample, name: str, baseline: str, rival: np.ndarray) -> dict[str, Any]:

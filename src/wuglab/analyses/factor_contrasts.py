@@ -10,14 +10,7 @@ import pandas as pd
 
 from wuglab.contract import statistics
 from wuglab.contract.numbers import CROSSED, level_name
-from wuglab.contract.statistics import (
-    EXPOSURES,
-    Estimand,
-    Estimator,
-    Unit,
-    distinct_within,
-    numbered,
-)
+from wuglab.contract.statistics import Estimand, Estimator, Unit, distinct_within, numbered
 from wuglab.contract.study import EXPOSURE
 
 REST = "the rest"
@@ -182,5 +175,5 @@ class _Maker:
         if not apart:
             return [], ""
         if self._estimator.starts_are_nested or any(f.name.startswith(EXPOSURE) for f in apart):
-            return [Unit(EXPOSURES, self._taught_from)], ""
+            return [Unit(statistics.EXPOSURES, self._taught_from)], ""
         return [], THESE_WORDS

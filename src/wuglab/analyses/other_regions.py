@@ -61,9 +61,8 @@ class OtherRegions(Analysis):
             Plot("robustness_exemplars", captions[0], by_list, lists, height=1.2),
             Plot("robustness_dimensions", captions[1], by_dims, dims, height=1.2),
         ]
-        grids = [
-            by_contrast(plots[0].name, captions[0], lists.sort_values(keys), keys, folded=True)
-        ]
+        ordered = lists.sort_values(keys)
+        grids = [by_contrast(plots[0].name, captions[0], ordered, keys, folded=True)]
         grids.append(by_contrast(plots[1].name, captions[1], dims, ["dimensions"], folded=True))
         spans = widest_range(lists, "other known words, region accuracy")
         finding = Finding("How much rests on the word list?", spans)

@@ -131,9 +131,8 @@ def finding(results: StoredResults) -> Finding:
                 else "is not shown to add"
             )
             left = said(tested.dropna(subset="learned"), "learned learned_low learned_high")
-            answer += (
-                f" Learning {adds} to the agreement: for the change that it makes, it is {left}."
-            )
+            change = f"for the change that it makes, it is {left}"
+            answer += f" Learning {adds} to the agreement: {change}."
     parts = table[(table["condition"] == main) & ~table["by"].isin(["", "learner"])]
     parts = parts[parts["group"].str.endswith(WITHIN) == (group == WITHIN)]
     if len(parts):

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from wuglab.contract.condition import OTHER_BUDGETS
-from wuglab.contract.estimator import RANGES
+from wuglab.contract.estimator import gain_range
+from wuglab.contract.run import START
 from wuglab.contract.sample import Sample
 from wuglab.errors import InputError
 from wuglab.inference.estimate import Estimate, difference_range, mean_of
@@ -49,30 +51,28 @@ class Claim:
     def row(self, sample: Sample, family: int = 1) -> dict[str, Any]:
         """Estimated over the units of the `sample`, as one of a `family` of so many tests."""
         measure, mean = sample.measure_of(self.outcome), sample.estimator.mean
-        where = np.ones(len(sample.item_of), bool) if self.where is None else np.asarray(self.where)
-        values, beyond = self._values(sample, measure)
-        scale, is_mask = difference_range(measure), where.dtype == bool
-        if not is_mask or {values.shape[1:], where.shape} != {sample.item_of.shape}:
-            self._refuse(f"values [seeds, {len(sample.item_of)}], and true or false for each score")
-        if np.isnan(values[0, where]).all() or np.nanmax(np.abs(values)) > scale.high + 1e-6:
-            self._refuse(f"some scores to be about, that are differences in {self.outcome}")
-        estimate = mean(values, scale, where)
+        where = self.where.sort_index() if isinstance(self.where, pd.Series) else self.where
+        where = np.ones(len(sample.item_of), bool) if where is None else np.asarray(where)
+        if where.dtype != bool or where.shape != sample.item_of.shape or not where.any():
+            self._refuse(f"true or false for each score, and some true in {sample.contrast.name}")
+        row, beyond = {"question": self.question, "condition": "", "baseline": ""}, None
         if isinstance(self.of, str):
             over = self.over or sample.start_of(self.of)
+            values, beyond = sample.differences(self.of, over, measure)
+            scale = gain_range(measure, sample.values(over, measure))
             estimate = mean(values, scale, where, sample.runs(self.of, over))
             estimate = with_luck(estimate, sample, self.of, over, measure, where)[0]
-        smallest = self.smallest or smallest_effect(measure, sample.settings.per_token)
-        row = claim_row(estimate, smallest, family * sample.contrasts)
-        labels = {"question": self.question, "outcome": outcome_of(measure)}
-        return labels | row | beyond_row(estimate if beyond is None else mean(beyond, where=where))
-
-    def _values(self, sample: Sample, measure: str) -> tuple[np.ndarray, np.ndarray | None]:
-        """As they are, and beyond frequency where that can matter."""
-        if not isinstance(self.of, str):
-            if self.over:
-                self._refuse("a condition's name to set `over` another")
-            return np.atleast_2d(np.asarray(self.of, float)), None
-        return sample.differences(self.of, self.over or sample.start_of(self.of), measure)
+            row |= {"condition": self.of, "baseline": over}
+        else:
+            values, scale = np.atleast_2d(np.asarray(self.of, float)), difference_range(measure)
+            fits = not self.over and values.shape[1:] == where.shape
+            if not fits or not np.nanmax(np.abs(values[:, where])) <= scale.high:
+                self._refuse(f"differences in {self.outcome}, [seeds, {len(where)}], and no `over`")
+            estimate = mean(values, scale, where)
+        smallest = abs(self.smallest or smallest_effect(measure, sample.settings.per_token))
+        tested = claim_row(estimate, smallest, family * sample.contrasts)
+        tested |= beyond_row(estimate if beyond is None else mean(beyond, where=where))
+        return row | {"outcome": outcome_of(measure)} | tested
 
     def _refuse(self, wanted: str) -> None:
         raise InputError(f'the claim "{self.question}" needs {wanted}.')
@@ -88,16 +88,14 @@ def with_luck(
 ) -> tuple[Estimate, float]:
     """The `gain` of one condition over another, with the doubt that a few random vectors leave, and
     for an accuracy the lower end of the gain in margins."""
-    estimator, condition = sample.estimator, sample.conditions[name]
-    values = sample.values(name, "margin" if measure == "correct" else measure)
-    is_one_draw = condition.is_seeded and not condition.training_protocol and values[1:].size
-    if is_one_draw and np.nanmax(np.ptp(values, 0)) < 1e-6 and sample.conditions[baseline].is_start:
+    estimator = sample.estimator
+    if estimator.random_starts and sample.one_draw_in(name) != sample.one_draw_in(baseline):
         # The same vector for every seed may be as lucky as any one start.
-        starts = estimator.by_run(sample.values(baseline, measure, False), RANGES[measure])
+        starts = estimator.by_start(sample.values(START, measure, all_draws=False), where)
         gain = gain.with_doubt_of(mean_of(starts * len(starts) ** 0.5, ONE_DRAW, 0), ONE_DRAW)
     if measure != "correct":
         return gain, np.nan
-    margins = values - sample.values(baseline, "margin")
+    margins = sample.values(name, "margin") - sample.values(baseline, "margin")
     in_margins = estimator.mean(margins, where=where, runs=sample.runs(name, baseline))
     return with_margins(gain, in_margins), in_margins.low
 

@@ -20,6 +20,7 @@ class Condition(Piece):
     Attributes:
         baselines: The conditions that it is compared with, where the run has them.
         question: What the report asks about it. None gives a plain question, and "" gives none.
+            Of unpaired sentences, the report asks only about trained words.
         is_null: A null has `draws`, and a verdict needs a gain over each null among its baselines.
         is_start: Whether it is a null that other words are learned from.
         is_exchangeable: Whether a start's words are all drawn alike, and may be counterbalanced.

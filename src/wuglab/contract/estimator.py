@@ -100,6 +100,13 @@ class Estimator:
         """Of two plain means."""
         return self.mean_of(part, ANY).ratio(part, whole, runs)
 
+    def by_start(self, values: np.ndarray, where: np.ndarray | None = None) -> np.ndarray:
+        """The mean under each start: each row's, for each learner or word that has its own."""
+        nested = [unit.labels for unit in self.units if unit.name in (LEARNERS, WORDS)]
+        kept = ~np.isnan(values[0]) & (True if where is None else where)
+        groups = numbered(numbered(np.zeros(len(kept)), *nested)[kept])
+        return np.ravel([np.bincount(groups, row[kept]) / np.bincount(groups) for row in values])
+
     def by_run(self, values: np.ndarray, scale: Range = ACCURACY) -> np.ndarray:
         """Each row's mean."""
         estimand = self.mean_of(values, scale)

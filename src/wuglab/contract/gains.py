@@ -106,7 +106,11 @@ def _answer(results: StoredResults, condition: str, claims: pd.DataFrame, outcom
         against = (f"{mean} for '{n}'" for mean, n in zip(rivals, _baselines(claims), strict=True))
         scores = f"'{condition}' scores {accuracy}, against {' and '.join(against)}"
     else:
-        scores = f"{'the' if lead else 'The'} change is {effect(results, plain)}"
+        start, *further = _baselines(claims)
+        change = effect(results, plain[plain["baseline"] == start])
+        scores = (
+            f"{'the' if lead else 'The'} change {f'from {start!r} ' if further else ''}is {change}"
+        )
     gained = plain.groupby("contrast", sort=False)["holds"].all()
     answer = f"{opening} {lead}{scores}."
     answer += f" The gain is reliable in {share_of(gained)}."
@@ -174,9 +178,8 @@ def _budget(claims: pd.DataFrame) -> str:
         for budget, said in _under_budgets(rows).items():
             gain = number(rows[budget].min(), signed=True)
             where = f" in {contrast}" if several else ""
-            turned += [
-                f"with {BUDGETS_SAID[budget]} it, the gain{where} is {gain} ({said.lower()})"
-            ]
+            under = f"with {BUDGETS_SAID[budget]} it"
+            turned.append(f"{under}, the gain{where} is {gain} ({said.lower()})")
     if turned:
         return f" This verdict turns on the guard's budget: {'; '.join(turned[:4])}."
     return (

@@ -94,16 +94,26 @@ class Sample:
 
     def differences(self, first: str, second: str, measure: str) -> tuple[np.ndarray, Any]:
         """The `first` condition's `measure` less the `second`'s, and the same beyond what each
-        one's frequency gives. That is None if frequency cannot matter."""
+        one's frequency gives. That is None if frequency makes no difference."""
         values = self.values(first, measure) - self.values(second, measure)
-        matched = {name: self.as_frequent(name, measure) for name in (first, second)}
-        if all(start is None for start in matched.values()):
-            return values, None
-        rise = [
-            0 if start is None else start - self.values(self.start_of(name), measure)
-            for name, start in matched.items()
-        ]
-        return values, values - rise[0] + rise[-1]
+        rise = self._rise(first, measure) - self._rise(second, measure)
+        return values, values - rise if np.any(np.nan_to_num(rise)) else None
+
+    def _rise(self, name: str, measure: str) -> Any:
+        """What a condition's frequency adds to the scores of the run's start."""
+        if name == START:
+            return 0
+        if self.conditions[name].question == "" and not self.conditions[name].is_start:
+            raise InputError(f"the control '{name}' has no baseline of frequency. Use its values.")
+        start = self.start_of(name)
+        rise = self.start_for(name, measure) - self.values(start, measure)
+        return rise + self._rise(start, measure)
+
+    def one_draw_in(self, name: str) -> str:
+        """The condition with one vector for every seed that this `name` is, or starts from."""
+        if name == START or self._read(f"{name}/one draw", 1)[0].all():
+            return "" if name == START else name
+        return self.one_draw_in(self.start_of(name))
 
     def levels(self, columns: list[str]) -> Iterator[tuple[dict[str, str], np.ndarray]]:
         """Each combination of values in the `columns` that some score has, and their places."""

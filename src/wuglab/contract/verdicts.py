@@ -158,7 +158,8 @@ def claim_findings(results: StoredResults, table: pd.DataFrame) -> Iterator[Find
                 beyond = interval(claim.beyond, claim.beyond_low, claim.beyond_high, signed=True)
                 frequency = f" But frequency alone could give it: beyond that, it is {beyond}."
                 answer += frequency if claim.holds else what_would_settle(claim)
-        yield Finding(str(question), f"{answer} {damage(results)}".strip())
+        names = [name for name in claims[["condition", "baseline"]].iloc[0] if name]
+        yield Finding(str(question), f"{answer} {damage(results, names)}".strip())
 
 
 def unit_of(outcome: str, results: StoredResults) -> str:

@@ -33,7 +33,7 @@ def extras_of(conditions: Any, analyses: Any, many_models: bool) -> Extras:
 def built_in_condition(name: str, keys: Mapping[str, Any]) -> Condition:
     """From an entry of `conditions` in a study file."""
     arguments = {key.lower().replace("-", "_"): value for key, value in keys.items()}
-    like = str(arguments.pop("like", name))
+    like = str(arguments.pop("like", name)).casefold()
     try:
         if like not in _KINDS:
             raise InputError(

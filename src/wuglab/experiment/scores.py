@@ -6,10 +6,12 @@ import numpy as np
 
 from wuglab.contract.cell import Cell
 from wuglab.contract.condition import Condition
+from wuglab.contract.run import START
 from wuglab.contract.sample import FREQUENCY, OVER_DRAWS, stored_as
 from wuglab.experiment.cohort import Cohort
 from wuglab.scoring.baselines import MEASURES, Scores
 from wuglab.scoring.outcomes import Outcome, nothing
+from wuglab.study.design import HANDFUL
 from wuglab.words import Words
 
 Arrays = Iterator[tuple[str, np.ndarray]]
@@ -23,7 +25,8 @@ def scores_of(cohort: Cohort) -> dict[str, np.ndarray]:
         arrays |= _side_by_side(cells, {c: outcomes[name][c].measures() for c in cells}, name)
         if condition.is_null:
             arrays |= _over_draws(cohort, condition)
-        if condition.question != "":
+        arrays[f"{name}/one draw"] = np.array([_is_one_draw(cohort, condition)])
+        if condition.question != "" or (condition.is_start and name != START):
             arrays |= _as_frequent(cells, condition, cohort.words(name))
         for budget, words in cohort.at_other_budgets(name).items():
             tested = cohort.tested({name: words})[name]
@@ -31,6 +34,15 @@ def scores_of(cohort: Cohort) -> dict[str, np.ndarray]:
             arrays |= _side_by_side(cells, scores, name, budget=budget)
             arrays |= _as_frequent(cells, condition, words, budget)
     return arrays
+
+
+def _is_one_draw(cohort: Cohort, condition: Condition) -> bool:
+    """Whether its seeds, learners and words share a handful of vectors between them."""
+    if not condition.is_seeded or condition.training_protocol:
+        return False
+    inputs = [cell.words(condition.name).inputs for cell in cohort.cells]
+    distinct = {vector.tobytes() for stack in inputs for run in stack for vector in run}
+    return len(distinct) <= min(HANDFUL, inputs[0].shape[1])
 
 
 def _measured(outcome: Outcome) -> Scores:

@@ -13,7 +13,8 @@ from wuglab.contract.sample import Sample
 from wuglab.errors import InputError, first_few
 from wuglab.results.tables import INDEX, free_name, header_of
 
-_OURS, _OF_A_CLAIM = header_of(()), f"question outcome {TESTED} {UNCERTAINTY} {BEYOND}"
+_OURS = header_of(())
+_OF_A_CLAIM = f"question condition baseline outcome {TESTED} {UNCERTAINTY} {BEYOND}"
 Frames = dict[str, Iterable[pd.DataFrame]]
 
 
@@ -48,6 +49,8 @@ class TableRegister:
 
     def claims(self, analysis: Analysis, sample: Sample) -> Frames:
         claims = list(analysis.claims(sample))
+        if len({claim.question for claim in claims}) < len(claims):
+            raise InputError(f"the analysis '{analysis.name}' has two claims with one question.")
         rows = pd.DataFrame([claim.row(sample, len(claims)) for claim in claims])
         return {analysis.claims_table: [rows]} if claims else {}
 

@@ -22,9 +22,8 @@ def snapshot(spec: ModelSpec) -> Path | None:
     if spec.folder:
         return None
     try:
-        path = huggingface_hub.try_to_load_from_cache(
-            spec.name, "config.json", revision=spec.revision
-        )
+        look_up = huggingface_hub.try_to_load_from_cache
+        path = look_up(spec.name, "config.json", revision=spec.revision)
     except HFValidationError:
         return None
     return Path(path).parent if isinstance(path, str) else None

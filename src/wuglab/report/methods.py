@@ -93,9 +93,8 @@ def _selection(results: StoredResults) -> Iterator[str]:
         score = "accuracy"
         if any(contrast["dev_unpaired"] for contrast in contrasts):
             score = "score (the good sentences' mean log-probability less the bad ones')"
-        yield (
-            f"For each seed we kept the rate and step with the best dev {score}, measured {every}."
-        )
+        kept = f"the rate and step with the best dev {score}"
+        yield f"For each seed we kept {kept}, measured {every}."
     if not all(contrast["n_dev"] for contrast in contrasts):
         yield "With no selection on dev items, we kept the last step at the highest rate."
 

@@ -34,9 +34,8 @@ def read_start(
                     )
                 rows = as_rows(stored.get_tensor(name + suffix))
                 if rows.shape[1:] != (dim,) or not np.isfinite(rows).all():
-                    raise InputError(
-                        f"{file}: '{name}' must be finite, and [{dim}] or [seeds, {dim}]."
-                    )
+                    shapes = f"[{dim}] or [seeds, {dim}]"
+                    raise InputError(f"{file}: '{name}' must be finite, and {shapes}.")
                 first = first_seed or format_1.first_seed(path) if name == of_a_run else None
                 stack[:, place, side] = rows[_rows_for(file, seeds, len(rows), first)]
     except (OSError, safetensors.SafetensorError) as error:

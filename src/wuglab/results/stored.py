@@ -39,9 +39,7 @@ class StoredResults:
         path = files.user_path(folder)
         manifest = read_manifest(path)
         if manifest is None:
-            raise InputError(
-                f"{path} is not a wuglab results folder: it has no manifest.json of ours."
-            )
+            raise InputError(f"{path} is not a wuglab results folder: it lacks our manifest.json.")
         if not manifest["complete"]:
             raise InputError(f"{path} is unfinished. Run the same command again to finish it.")
         return cls(path, manifest)

@@ -89,9 +89,8 @@ def _pair_notes(
 
 
 def _too_long(item: Item, what: str, tokens: int, model: LanguageModel) -> Problem:
-    text = (
-        f"{what} is longer than the {model.max_tokens} tokens that {model.name} takes. Shorten it."
-    )
+    limit = f"the {model.max_tokens} tokens that {model.name} takes"
+    text = f"{what} is longer than {limit}. Shorten it."
     return Problem(item.where, text, detail=f"it has {tokens}")
 
 

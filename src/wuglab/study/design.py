@@ -174,9 +174,8 @@ class Study:
     @cached_property
     def digest(self) -> str:
         rows = [(i.split, i.category, i.sentences, i.contrast, dict(i.extra)) for i in self.items]
-        return digest(
-            [(*r, 0) if i.unacceptable else r for r, i in zip(rows, self.items, strict=True)]
-        )
+        marked = zip(rows, self.items, strict=True)
+        return digest([(*row, 0) if item.unacceptable else row for row, item in marked])
 
     @cached_property
     def has_exposures(self) -> bool:

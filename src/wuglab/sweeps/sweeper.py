@@ -71,9 +71,7 @@ def sweep(
     read = load_study(study, settings)
     raise_fatal(read.problems)
     if shards < 1 or (shards > 1 and not read.settings.learners):
-        raise InputError(
-            "shards splits a study's learners over jobs. It needs `learners`, and 1 or more."
-        )
+        raise InputError("shards splits the learners over jobs. It needs learners, and 1 or more.")
     device = cluster.device_for(read.settings.device) if cluster else read.settings.device
     versions = model_versions(read.settings, models, revisions)
     specs = [ModelSpec(name, revision, dtype=read.settings.dtype) for name, revision in versions]

@@ -37,9 +37,8 @@ class Blank(NamedTuple):
         """The word before and the word after."""
         words = self.source.words
         near = {step: self.place + step for step in (-1, 1)}
-        return tuple(
-            (s, words[p].form.casefold() if 0 <= p < len(words) else "") for s, p in near.items()
-        )
+        forms = {s: words[p].form if 0 <= p < len(words) else "" for s, p in near.items()}
+        return tuple((side, form.casefold()) for side, form in forms.items())
 
 
 def _is_word(form: str) -> bool:
