@@ -14,7 +14,7 @@ class Analogues(Analysis):
 
     def tables(self, cell: Cell) -> Tables:
         table = cell.all_records("analogues").drop(columns="group")
-        return in_order(table, "word", cell.names)
+        return in_order(table, "word", cell.names) if cell.parts[1:] else table
 
     def section(self, results: StoredResults) -> Section:
         table = of_first_condition(results.analogues)

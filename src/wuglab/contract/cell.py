@@ -170,17 +170,19 @@ class Cell:
     def records(self, condition: str, table: str) -> pd.DataFrame:
         """The `table` that a `condition` kept on the way, such as `stops`. `group` numbers the
         parts. It is empty if the condition keeps none."""
-        self._maker.words(condition)
-        makers = [self] if (condition, self) in self._maker.records else self.parts
-        kept = (self._maker.records.get((condition, cell), {}).get(table) for cell in makers)
-        tables = [pd.DataFrame({**rows, "group": n}) for n, rows in enumerate(kept) if rows]
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        return _end_to_end(self._records(condition, table))
 
     def all_records(self, table: str) -> pd.DataFrame:
         """That `table` of every condition that keeps it. If several do, `condition` says whose."""
-        kept = {name: rows for name in self.conditions if len(rows := self.records(name, table))}
-        labelled = [rows.assign(condition=name) for name, rows in kept.items()]
-        return pd.concat(labelled if labelled[1:] else list(kept.values()), ignore_index=True)
+        kept = {name: parts for name in self.conditions if (parts := self._records(name, table))}
+        labels = {name: {"condition": name} if len(kept) > 1 else {} for name in kept}
+        return _end_to_end([part | labels[name] for name in kept for part in kept[name]])
+
+    def _records(self, condition: str, table: str) -> list[dict[str, Any]]:
+        self._maker.words(condition)
+        makers = [self] if (condition, self) in self._maker.records else self.parts
+        kept = (self._maker.records.get((condition, cell), {}).get(table) for cell in makers)
+        return [{**columns, "group": number} for number, columns in enumerate(kept) if columns]
 
     def outcome(self, condition: str) -> Outcome:
         """The scores of the `condition` of that name on the test rows."""
@@ -350,3 +352,8 @@ class Cell:
     def task(self, label: str, total: int) -> AbstractContextManager[Advance]:
         """A progress bar with this `label`, which gives a function to advance it up to `total`."""
         return self._maker.setup.progress.task(f"{self.contrast.name}: {label}", total)
+
+
+def _end_to_end(parts: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    tables = [pd.DataFrame(columns) for columns in parts or [{}]]
+    return pd.concat(tables, ignore_index=True) if tables[1:] else tables[0]

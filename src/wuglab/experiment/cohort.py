@@ -148,11 +148,7 @@ class Cohort:
         self, words: Mapping[str, Mapping[Cell, Words]]
     ) -> Iterator[tuple[list[Cell], list[Context], list[str]]]:
         """Cells with as many words, and the conditions that put one text before their tests."""
-        given = [
-            cell
-            for cell in self.cells
-            if words and all(cell in by_cell for by_cell in words.values())
-        ]
+        given = [c for c in self.cells if words and all(c in made for made in words.values())]
         for count in sorted({len(cell.names) for cell in given}):
             cells = [cell for cell in given if len(cell.names) == count]
             by_context: dict[tuple[Context, ...], list[str]] = {}
