@@ -247,6 +247,7 @@ def test_a_penalty_of_zero_changes_nothing_and_its_weight_is_reported(call):
     @dataclass(frozen=True)
     class Pull(wuglab.CrossEntropy):
         weight: float
+        notes: str = "/home/me/notes.txt"
 
         def loss(self, batch):
             distance = (batch.vectors - batch.start).square().sum((1, 2, 3))
@@ -257,6 +258,7 @@ def test_a_penalty_of_zero_changes_nothing_and_its_weight_is_reported(call):
         compare.stack(results, "other"), compare.stack(results, "trained"), atol=1e-4
     )
     assert "weight: 0.0" in results.manifest["conditions"][2]["methods"]
+    assert "/home/me" not in str(results.manifest)
 
 
 def test_a_reliable_difference_that_cannot_matter_is_a_no(call):

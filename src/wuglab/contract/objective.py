@@ -1,5 +1,6 @@
 """What training lowers."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -65,7 +66,8 @@ class Objective(Piece):
 
     def methods(self) -> str:
         text = self.description.rstrip(".") or "user-defined"
-        fields = [f"; {k}: {v}" for k, v in vars(self).items() if isinstance(v, int | float | str)]
+        # Numbers and single words. Other text may be a path, which no report holds.
+        fields = [f"; {k}: {v}" for k, v in vars(self).items() if re.fullmatch(r"[\w.+-]+", str(v))]
         return f"the objective '{self.name}' ({text[0].lower()}{text[1:]}{''.join(fields)})"
 
     def fitter(self, lessons: Sequence[Lesson], runs: TrainingRuns) -> Fitter:
