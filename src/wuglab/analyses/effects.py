@@ -1,4 +1,4 @@
-"""StoredResults by the user's own columns."""
+"""Results by the user's own columns."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

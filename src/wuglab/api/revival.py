@@ -69,7 +69,8 @@ class Revival:
 
     def rows(self, table: str) -> Any:
         """Those of this contrast and learner."""
-        rows = self._results.table(table)
+        is_stored = table in self._results.manifest["tables"]  # If so, it is read only once.
+        rows = getattr(self._results, table) if is_stored else self._results.table(table)
         rows = rows[rows["contrast"] == self._record["name"]]
         return rows[rows["learner"] == self._learner] if self._learner and len(rows) else rows
 

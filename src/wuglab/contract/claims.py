@@ -100,20 +100,17 @@ def with_luck(
     return with_margins(gain, in_margins), in_margins.low
 
 
-def claim_row(
-    estimate: Estimate, smallest: float, family: int = 1, either_way: bool = False
-) -> dict[str, Any]:
+def claim_row(estimate: Estimate, smallest: float, family: int = 1) -> dict[str, Any]:
     """The columns `TESTED` and `UNCERTAINTY`.
 
     Args:
         estimate: Of the effect.
         smallest: The least effect that matters.
         family: How many tests it is corrected with.
-        either_way: Whether an effect below zero counts too.
     """
     tested = {"difference": estimate.value, **bounds(estimate), "p": estimate.p()}
     tested |= {"se": estimate.error, "smallest": smallest}
-    return tested | settling(estimate, smallest, family, either_way)
+    return tested | settling(estimate, smallest, family, either_way=False)
 
 
 def outcome_of(measure: str) -> str:

@@ -12,7 +12,7 @@ from wuglab.contract.score_rows import ScoreRows
 from wuglab.inference.comparison import Comparison, Means, Slope
 from wuglab.inference.estimate import ACCURACY, ANY, STARTS, Estimate, Range, difference_range
 from wuglab.inference.ratio import Ratio, fieller
-from wuglab.inference.units import Unit, numbered
+from wuglab.inference.units import Unit, group_means, numbered
 from wuglab.study.settings import Resolved
 
 # What the rows of a table of values were sampled over: some units with a label for each row, or
@@ -105,7 +105,7 @@ class Estimator:
         nested = [unit.labels for unit in self.units if unit.name in (LEARNERS, WORDS)]
         kept = ~np.isnan(values[0]) & (True if where is None else where)
         groups = numbered(numbered(np.zeros(len(kept)), *nested)[kept])
-        return np.ravel([np.bincount(groups, row[kept]) / np.bincount(groups) for row in values])
+        return np.ravel([group_means(groups, row[kept], np.ones(len(groups))) for row in values])
 
     def by_run(self, values: np.ndarray, scale: Range = ACCURACY) -> np.ndarray:
         """Each row's mean."""

@@ -111,9 +111,10 @@ class Sample:
 
     def one_draw_in(self, name: str) -> str:
         """The condition with one vector for every seed that this `name` is, or starts from."""
-        if name == START or self._read(f"{name}/one draw", 1)[0].all():
-            return "" if name == START else name
-        return self.one_draw_in(self.start_of(name))
+        if name == START:
+            return ""
+        is_one_draw = self._read(f"{name}/one draw", 1)[0].all()
+        return name if is_one_draw else self.one_draw_in(self.start_of(name))
 
     def levels(self, columns: list[str]) -> Iterator[tuple[dict[str, str], np.ndarray]]:
         """Each combination of values in the `columns` that some score has, and their places."""

@@ -39,7 +39,7 @@ class DevScore:
             row[: len(stimuli.items)] = _weights(stimuli.items, np.ones(len(stimuli.items)))
 
     def restricted(self, used: np.ndarray) -> "DevScore":
-        """For owners that share this one stimuli, and each use only some of it: [owners, rows]."""
+        """For owners that share their stimuli, and each use only some rows: [owners, rows]."""
         narrowed = copy.copy(self)
         narrowed._weights = _weights(self._items, used)
         return narrowed
