@@ -28,12 +28,13 @@ class Plain:
     @property
     def vectors(self):
         """[words, sides, dim]"""
-        return torch.stack([table[self.first :].detach() for table in self.tables], 1).numpy()
+        rows = [table[self.first :].detach().cpu() for table in self.tables]
+        return torch.stack(rows, 1).numpy()
 
     @vectors.setter
     def vectors(self, vectors):
         for side, table in enumerate(self.tables):
-            table.data[self.first :] = torch.tensor(vectors[:, side])
+            table.data[self.first :] = torch.tensor(vectors[:, side], device=table.device)
 
     def encode(self, sentence):
         """Ids and word numbers. The slots are where "dog" and "cat" give different ids."""
@@ -49,7 +50,8 @@ class Plain:
         return [self.tokenizer.bos_token_id, *ids], [None, *dog.word_ids()]
 
     def _log_probabilities(self, ids):
-        return self.model(input_ids=torch.tensor([ids])).logits[0].log_softmax(-1)
+        ids = torch.tensor([ids], device=self.tables[0].device)
+        return self.model(input_ids=ids).logits[0].log_softmax(-1)
 
     def token_scores(self, sentence, only_novel=False):
         """The log-probability of each token, or of each novel word."""
