@@ -4,6 +4,7 @@ DATA ?= ../shared/data
 WORK ?= results/measurements
 
 .PHONY: demo test quick lint install wheel-check measurements benchmarks figures lock
+.PHONY: gpu-check gpu-check-small
 
 demo: install
 	$(BIN)/wuglab run
@@ -46,6 +47,16 @@ benchmarks: install
 	$(BIN)/python benchmarks/large_model.py
 	$(BIN)/python benchmarks/scale.py $(DATA)/ud/en_ewt-ud-dev.conllu
 	$(BIN)/python benchmarks/sweep.py $(DATA)/kim-smolensky
+
+# These install nothing, so that they need no network. They take the Python in BIN, or else PYTHON.
+GPU_CHECK = PYTHONPATH="$${PYTHONPATH:+$$PYTHONPATH:}$(CURDIR)/src" \
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/gpu/check.py $(if $(DEVICE),--device $(DEVICE))
+
+gpu-check:
+	$(GPU_CHECK)
+
+gpu-check-small:
+	$(GPU_CHECK) --small
 
 # GPU libraries differ by platform, so they are left for torch to choose.
 lock:
