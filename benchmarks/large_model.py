@@ -1,35 +1,84 @@
-"""A small study on a random Llama of a billion parameters, in bfloat16."""
+"""A real model of 1.7 billion parameters learns one word, in this checkout and in the release.
 
+The time includes imports and loading. Linux only.
+"""
+
+import time
+from argparse import Namespace
 from pathlib import Path
 
-import torch
-import transformers
-from measure import WUGLAB, measure, publish, scratch
+import flags
+import numpy as np
+from counted import gigabytes
+from measure import in_fresh_process, publish_table, scratch
+from releases import LABELS, source_of
+from scorers import idle_word
 
 import wuglab
 
-# The shape of Llama 3.2 1B.
-SHAPE = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16}
-SHAPE |= {"num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 128_256}
+DEFAULTS = {"model": "HuggingFaceTB/SmolLM2-1.7B-Instruct", "seeds": 1}
+EXPOSURES = [
+    "She saddled the {wug} and rode it across the field.",
+    "The {wug} was eating hay in its stable.",
+    "A brown {wug} galloped past the fence.",
+]
+COMPARED = [
+    "The keys to the cabinet are on the table.",
+    "Nobody expected the river to rise so quickly in March.",
+    "After the concert, we walked home and argued about the second violin.",
+    "Why would anyone paint a bicycle twice?",
+]
 
 
-def main() -> None:
-    torch.manual_seed(0)
-    config = transformers.LlamaConfig(**SHAPE, tie_word_embeddings=True)
-    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-    model.save_pretrained("llama")
-    del model
-    transformers.AutoTokenizer.from_pretrained("openai-community/gpt2").save_pretrained("llama")
-    weights = sum(path.stat().st_size for path in Path("llama").glob("*.safetensors")) / 1e9
-    run = ("run", wuglab.new("study"), "--model", "llama", "--dtype", "bfloat16", "--device", "cpu")
-    label = "The starter study, 2 seeds and 4 steps"
-    cost = measure(label, *WUGLAB, *run, "--seeds", 2, "--steps", 4)
-    figures = {
-        f"Peak memory, over the weights' {weights:.2f} GB": f"{cost.gigabytes / weights:.2f}"
-    }
-    publish("speed-large", {label: cost}, figures)
+def stock(name: str) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each sentence's log-probability in float32, its tokens, and the weight files' gigabytes."""
+    import torch
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+    encoded, scores = tokenizer(COMPARED, add_special_tokens=False).input_ids, []
+    with torch.inference_mode():
+        for ids in encoded:
+            logprobs = model(torch.tensor([[start, *ids]])).logits[0].log_softmax(-1)
+            scores.append(logprobs[range(len(ids)), ids].sum().item())
+    folder = Path(transformers.utils.cached_file(name, "config.json")).parent
+    weights = sum(file.stat().st_size for file in folder.glob("*.safetensors")) / 1e9
+    return np.array(scores), np.array([len(ids) for ids in encoded]), weights
+
+
+def learn(name: str, seeds: int) -> tuple[float, float, np.ndarray]:
+    """Seconds, peak gigabytes, and then the scores of the sentences that are compared."""
+    start = time.perf_counter()
+    lab = wuglab.Lab(name, device="cpu")
+    lab.learn(EXPOSURES, seeds=seeds)
+    seconds, peak = time.perf_counter() - start, gigabytes("/proc/self/status", "VmHWM")
+    return seconds, peak, idle_word(lab, name).score(COMPARED)["logprob"].to_numpy()
+
+
+def main(given: Namespace) -> None:
+    # It goes first, so that no timed process downloads the weights or is the first to read them.
+    expected, tokens, weights = in_fresh_process("Stock float32", stock, given.model)
+    rows, times, figures = [], [], {}
+    for version in given.only:
+        label, source = LABELS[version], source_of(version)
+        seconds, peak, scores = in_fresh_process(
+            label, learn, given.model, given.seeds, source=source
+        )
+        error = (np.abs(scores - expected) / tokens).max()
+        rows.append(
+            [label, f"{seconds:.1f}", f"{peak:.1f}", f"{peak / weights:.2f}", f"{error:.0e}"]
+        )
+        times.append(seconds)
+    if len(times) == len(LABELS):
+        figures[f"Times as fast as {LABELS['release']}"] = f"{times[1] / times[0]:.2f}"
+    header = [f"One word, with `seeds={given.seeds}`", "Seconds", "Peak GB"]
+    header += [f"Over the files' {weights:.2f} GB", "From stock float32, in nats a token"]
+    publish_table("speed-large", header, rows, figures, write=given.write)
 
 
 if __name__ == "__main__":
+    options = flags.parse(__doc__, LABELS, DEFAULTS)
     with scratch():
-        main()
+        main(options)

@@ -1,17 +1,20 @@
 """Timing whole commands, and writing the figures into docs/performance.md."""
 
+import inspect
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 HERE = Path(__file__).resolve().parent
 WUGLAB = (sys.executable, HERE / "counted.py")
+PLAIN_WUGLAB = (sys.executable, "-m", "wuglab")  # It imports no more than the command does.
 LARGE_GAIN = 1.8  # Of packed products over the default ones.
 sys.path += [str(HERE.parent / name) for name in ("measurements", "tests")]
 
@@ -28,9 +31,20 @@ def scratch() -> Iterator[None]:
         yield
 
 
-def measure(label: str, *command: object, cache: str | None = None, status: int = 0) -> Cost:
-    """Without `cache`, the cache of slot states starts empty."""
+def environment_for(source: Path | None = None, cache: str | None = None) -> dict[str, str]:
+    """wuglab is imported from `source`, if there is one. Without `cache`, its cache is empty."""
     environment = os.environ | {"WUGLAB_CACHE": cache or tempfile.mkdtemp(dir=".")}
+    return environment | ({"PYTHONPATH": str(source)} if source else {})
+
+
+def measure(
+    label: str,
+    *command: object,
+    cache: str | None = None,
+    source: Path | None = None,
+    status: int = 0,
+) -> Cost:
+    environment = environment_for(source, cache)
     for name, content in {"operations": "0", "peak": "nan"}.items():
         Path(name).write_text(content)
     with tempfile.TemporaryFile() as log:
@@ -41,8 +55,20 @@ def measure(label: str, *command: object, cache: str | None = None, status: int 
             log.seek(0)
             sys.exit(log.read().decode())
     cost = Cost(seconds, *(float(Path(name).read_text()) for name in ("peak", "operations")))
-    print(f"{label:<44}{cost.seconds:8.1f} s{cost.gigabytes:7.2f} GB", flush=True)
+    memory = f"{cost.gigabytes:7.2f} GB" if cost.gigabytes > 0 else ""
+    print(f"{label:<44}{cost.seconds:8.1f} s{memory}", flush=True)
     return cost
+
+
+def in_fresh_process(
+    label: str, function: Callable[..., Any], *arguments: object, source: Path | None = None
+) -> Any:
+    """What a function of one of these scripts gives, in a process of its own."""
+    module = Path(inspect.getfile(function)).stem
+    exchange = Path("exchange.pickle")
+    exchange.write_bytes(pickle.dumps((module, function.__name__, arguments)))
+    measure(f"{label}, whole process", sys.executable, HERE / "call.py", exchange, source=source)
+    return pickle.loads(exchange.read_bytes())
 
 
 def publish(
@@ -50,7 +76,6 @@ def publish(
 ) -> None:
     """Each run's cost, and then the ratios. With `by_kind`, a processor that gains little from
     packing has a table of its own."""
-    import layout
     import product_rate
 
     rates = product_rate.rates()
@@ -59,14 +84,34 @@ def publish(
         share = f"{cost.operations / cost.seconds / best:.0%}" if cost.operations else ""
         memory = f"{cost.gigabytes:.1f}".replace("nan", "")
         rows.append([label, f"{cost.seconds:.1f}", memory, share])
+    if by_kind and best < LARGE_GAIN * rates["default"]:
+        name = f"{name}-little-gain"
+    header = ["", "Seconds", "Peak GB", "Share of the best rate"]
+    publish_table(name, header, rows, figures, rates=rates)
+
+
+def publish_table(
+    name: str,
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    figures: Mapping[str, str],
+    *,
+    rates: Mapping[str, float] | None = None,
+    write: bool = True,
+) -> None:
+    """Prints the table, the ratios and the processor, and writes them under the marker `name`."""
+    import layout
+    import product_rate
+
+    rates = rates or product_rate.rates()
     parts = [
-        layout.table(["", "Seconds", "Peak GB", "Share of the best rate"], rows),
+        layout.table(header, rows),
         "\n".join(f"- {label}: **{value}**" for label, value in figures.items()),
         f"{product_rate.processor()}. Products in this run, in GFLOP/s: "
         + ", ".join(f"{kind} {rate / 1e9:.0f}" for kind, rate in rates.items())
         + ".",
     ]
-    print(text := "\n\n".join(filter(None, parts)))
-    if "MKL_CBWR" not in os.environ:  # It slows the default product, to imitate another processor.
-        gains_little = by_kind and best < LARGE_GAIN * rates["default"]
-        layout.write(f"{name}-little-gain" if gains_little else name, text)
+    print(text := "\n\n".join(filter(None, parts)), flush=True)
+    # MKL_CBWR slows the default product, to imitate another processor.
+    if write and "MKL_CBWR" not in os.environ:
+        layout.write(name, text)
