@@ -47,6 +47,9 @@ benchmarks: install
 	$(BIN)/python benchmarks/large_model.py
 	$(BIN)/python benchmarks/scale.py $(DATA)/ud/en_ewt-ud-dev.conllu
 	$(BIN)/python benchmarks/sweep.py $(DATA)/kim-smolensky
+	$(BIN)/python benchmarks/scoring.py $(DATA)/ud
+	$(BIN)/python benchmarks/again.py
+	$(BIN)/python benchmarks/features.py $(DATA)/ud
 
 # These install nothing, so that they need no network. They take the Python in BIN, or else PYTHON.
 GPU_CHECK = PYTHONPATH="$${PYTHONPATH:+$$PYTHONPATH:}$(CURDIR)/src" \
