@@ -33,6 +33,7 @@ CAUSAL = [
     "granite",
     "opt",
     "bloom",
+    "gpt_neo",
 ]
 _CHARACTERS = string.ascii_lowercase + string.digits + string.punctuation
 
@@ -96,6 +97,7 @@ def make(family, seed=0):
         "gemma3_text": grouped | {"sliding_window": 4},
         "cohere": {"logit_scale": 0.5},
         "granite": {"logits_scaling": 3.0, "embedding_multiplier": 4.0},
+        "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 4},
         "opt": {"ffn_dim": 48, "word_embed_proj_dim": 16},
     }.get(family, {})
     auto = tf.AutoModelForMaskedLM if masked else tf.AutoModelForCausalLM

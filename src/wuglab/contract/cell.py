@@ -20,11 +20,11 @@ from wuglab.errors import InputError, Problem, suggest
 from wuglab.plane.exemplars import Exemplars
 from wuglab.plane.space import PLANE, Space, fit_space
 from wuglab.progress import Advance, Progress
+from wuglab.scoring import inspection
 from wuglab.scoring.baselines import Baselines, Scores
 from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.checks import check_prompt, checked_queries, rows_to_score
 from wuglab.scoring.frequency import Frequencies
-from wuglab.scoring.inspection import layer_states
 from wuglab.scoring.intrusion import OrdinaryStates
 from wuglab.scoring.outcomes import Outcome
 from wuglab.scoring.places import Places
@@ -279,7 +279,8 @@ class Cell:
         if not places:
             raise InputError(f'no {{{word}}} in "{item.sentence}".')
         ids = ids[: places[-1] + 1] if self.causal else ids
-        return layer_states(self.scorer, ids, places[-1:], self._stack(vectors))[:, 0].cpu().numpy()
+        queries, stack = [inspection.at_places(ids, places[-1:])], self._stack(vectors)
+        return inspection.states(self.scorer, queries, stack, layers=True)[:, 0].cpu().numpy()
 
     def hides_words(self, *splits: str) -> bool:
         """Whether the model predicts the novel words in these `splits` without seeing any."""

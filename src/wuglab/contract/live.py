@@ -16,6 +16,7 @@ from wuglab.scoring import inspection
 from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.checks import check_prompt, check_sentences
 from wuglab.scoring.intrusion import DAMAGE, OrdinaryStates, damage_said
+from wuglab.scoring.queries import predict
 from wuglab.scoring.rules import Rules
 from wuglab.scoring.scorer import Scorer
 from wuglab.scoring.testing import StimulusSet, Test
@@ -152,13 +153,15 @@ class LiveWords:
         builder, rows = QueryBuilder(self.model.encoder, self._rules, asking), []
         spelling = self.model.encoder.spelling
         context = self.supplied.context_among({})  # With names for its blanks, since one is asked.
-        for item in self._plain_items(sentences, asking):
+        items, queries = self._plain_items(sentences, asking), []
+        for item in items:
             if markup.BLANK not in item.slots:
                 raise InputError(f'no blank in "{item.sentence}". Write ___ where to predict.')
             ids = builder.in_context(item, Line(item.sentence), context)[0].ids
-            stack = self._scorer.tensor(self.value.stacked())
-            asked = ids.index(~len(self.names))
-            logprobs = inspection.distribution(self._scorer, ids, asked, stack)
+            queries.append(predict(self.model.encoder, ids, ids.index(~len(self.names))))
+        stack = self._scorer.tensor(self.value.stacked())
+        distributions = inspection.distributions(self._scorer, queries, stack)
+        for item, logprobs in zip(items, distributions, strict=True):
             best = logprobs.topk(min(k, len(self.model.encoder.ordinary)))
             real = logprobs.shape[1] - len(self.names)
             for seed, tokens, values in zip(
@@ -201,18 +204,25 @@ class LiveWords:
         Args:
             sentences: A string, a list or a DataFrame, each with a novel word.
         """
-        builder, rows = QueryBuilder(self.model.encoder, self._rules, self._contrast), []
+        builder, queries, labels = (
+            QueryBuilder(self.model.encoder, self._rules, self._contrast),
+            [],
+            [],
+        )
         for item in self._items(as_frame(sentences, "test"), self._rules):
             line = Line(item.sentence, item.category)
             (ids, _), start = builder.in_context(item, line, self.value.context)
             places = [place for place, token in enumerate(ids) if token < 0 and place >= start]
             if not places:
                 raise InputError(f'no novel word in "{item.sentence}". Write one as {{name}}.')
-            stack = self._scorer.tensor(self.value.stacked())
-            layers = inspection.layer_states(self._scorer, ids, places, stack).cpu().numpy()
-            for place, seed, layer in np.ndindex(len(places), len(self.seeds), layers.shape[2]):
-                word, state = self.names[~ids[places[place]]], layers[seed, place, layer]
-                rows.append((item.sentence, word, places[place], self.seeds[seed], layer, state))
+            queries.append(inspection.at_places(ids, places))
+            labels += [(item.sentence, self.names[~ids[place]], place) for place in places]
+        stack = self._scorer.tensor(self.value.stacked())
+        layers = inspection.states(self._scorer, queries, stack, layers=True).cpu().numpy()
+        rows = [
+            (*labels[place], self.seeds[seed], layer, layers[seed, place, layer])
+            for place, seed, layer in np.ndindex(len(labels), len(self.seeds), layers.shape[2])
+        ]
         return pd.DataFrame(rows, columns="sentence word position seed layer state".split())
 
     @_on_current_model

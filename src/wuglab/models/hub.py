@@ -84,17 +84,3 @@ def fetch(spec: ModelSpec) -> None:
         if weight_files(folder):
             return
     raise FileNotFoundError("it has no weights for PyTorch")
-
-
-def weight_bytes(spec: ModelSpec) -> int | None:
-    """The size of the weights in the dtype asked for, if the files are on this machine."""
-    folder = spec.folder or snapshot(spec)
-    if folder is None or not (paths := weight_files(folder)):
-        return None
-    try:
-        config = json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError):
-        return None
-    stored = config.get("dtype") or config.get("torch_dtype") or "float32"
-    bytes_stored, bytes_wanted = (4 if name == "float32" else 2 for name in (stored, spec.dtype))
-    return sum(path.stat().st_size for path in paths) * bytes_wanted // bytes_stored

@@ -12,21 +12,22 @@ from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import DynamicCache
+from transformers import DynamicCache, PreTrainedConfig
 
 from wuglab.errors import InputError
 from wuglab.models.encoder import Encoder
 from wuglab.models.head import Head
 from wuglab.models.products import Layers, worth_packing
+from wuglab.models.trees import Past, Tree
 from wuglab.models.view import word_tables
-from wuglab.models.widened import stored
+from wuglab.models.widened import Widened, stored
 
 PROBE = "The old dog sleeps in the sun."
 
 Positions = tuple[Tensor, Tensor]  # Rows and columns.
-Past = list[tuple[Tensor, Tensor]]  # Each layer's keys and values.
 
 
 class _HeadReached(Exception):
@@ -55,6 +56,10 @@ class Network:
         # The key-value cache's argument has had two names in the supported `transformers`.
         self._past_name = "cache" if "cache" in takes else "past_key_values"
         self.takes_past = stock and self._past_name in takes and "position_ids" in takes
+        self.longest_in_tree = 0  # Of the texts that can be read as trees. Set on verification.
+        held = (vars(module).get("config") for module in model.modules())
+        configs = {id(c): c for c in held if isinstance(c, PreTrainedConfig)}
+        self._configs = list(configs.values())
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in takes.values())
         self._keeps_cache = self.causal and ("use_cache" in takes or takes_any)
         self.filler = self.probe[1]  # Any ordinary token: it holds a novel word's place.
@@ -62,8 +67,10 @@ class Network:
         looked_up, plain = self.embedding.forward(ids).float(), rows[ids].float()
         self.embedding_scale = float((looked_up * plain).sum() / (plain * plain).sum())
         self._sequence_first = False  # Whether the embedding gets the ids as [positions, rows].
-        self.head = self._measure_head(ids)
         self.layers = Layers(model, but=self.output)
+        if stock and isinstance(rows, Widened):  # The stock products would copy each whole weight.
+            self.layers.replace_products(False, torch.float32)
+        self.head = self._measure_head(ids)
         self.tolerance = 0.0  # How far rounding may move a log-probability. Set on verification.
         self.probe_score = 0.0  # The stock model's mean log-probability of the probe's tokens.
 
@@ -120,6 +127,7 @@ class Network:
         at: Positions,
         novel: Tensor | None = None,
         past: Past | None = None,
+        **options: Any,
     ) -> Tensor:
         """What the output layer reads at the positions in `at`, as [positions, dim].
 
@@ -139,7 +147,7 @@ class Network:
             layers.append(inputs[0])
             raise _HeadReached
 
-        options: dict[str, Any] = {"use_cache": past is not None} if self._keeps_cache else {}
+        options |= {"use_cache": past is not None} if self._keeps_cache else {}
         if past is not None:
             cache = DynamicCache()
             for layer, (keys, values) in enumerate(past):
@@ -179,16 +187,28 @@ class Network:
                 "logits as they are"
             )
 
-    def layer_states(self, ids: Tensor, mask: Tensor, at: Positions, novel: Tensor) -> Tensor:
+    def layer_states(
+        self, ids: Tensor, mask: Tensor, at: Positions, novel: Tensor | None, **options: Any
+    ) -> Tensor:
         """[positions, layers, width]: the stock model's `hidden_states`, the embeddings first."""
         if not self.stock:
             self.states(ids, mask, at, novel)  # For its check.
-        options = {"attention_mask": mask, "output_hidden_states": True}
+        options |= {"attention_mask": mask, "output_hidden_states": True}
+        options |= {"use_cache": False} if self._keeps_cache else {}
         with self._one_pass, self.output_replaced(lambda states: states[..., :1]):
             layers = self._call(ids, novel, **options).get("hidden_states")
         if not layers or len({layer.shape for layer in layers}) > 1 or layers[0].ndim != 3:
             raise InputError("this model gives no one state for each token and layer.")
         return torch.stack([layer[at].float() for layer in layers], 1)
+
+    def tree_states(
+        self, tree: Tree, tokens: np.ndarray, at: np.ndarray, novel: Tensor | None, layers: bool
+    ) -> Tensor:
+        """As `states` or `layer_states`, for the `tokens` at a tree's new nodes."""
+        ids, columns = (torch.tensor(array, device=self.device) for array in (tokens[None], at))
+        read, places = self.layer_states if layers else self.states, (columns * 0, columns)
+        with self._one_pass, tree.attended(self._configs):
+            return read(ids, torch.ones_like(ids), places, novel, position_ids=tree.positions)
 
     def _call(self, ids: Tensor, novel: Tensor | None, **options: Any) -> Any:
         def insert(module: nn.Module, inputs: Any, embedded: Tensor) -> Tensor:

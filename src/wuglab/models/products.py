@@ -1,8 +1,8 @@
 """Matrix products with frozen weights. This module alone chooses how they are computed.
 
-On x86 processors, oneDNN with a weight packed once is up to three times as fast as torch's default
-linear layer, in the same float32. On a processor with no instructions for half precision, torch's
-own product is up to 200 times slower than one in float32, so the weight is widened as it is used.
+On x86 processors oneDNN is up to three times as fast as torch's default linear layer, in the same
+float32. It gains most from a weight that is packed once, and nearly as much with no copy at all.
+A weight in half precision is widened as it is used, on a processor a few rows at a time.
 Each choice rests on the machine and the model, and never on a timing, so that a resumed run gives
 the same bits.
 """
@@ -19,11 +19,12 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from wuglab.models.widened import stored
+from wuglab.models.checkpoint import LARGE_BYTES
+from wuglab.models.widened import Widened, stored
 
 # Each packed weight is a copy, and gradients need a second one. A larger model keeps none.
-_MOST_PACKED_BYTES = 2 * 2**30
-_WIDENED_AT_ONCE = 2**20  # Values. Few enough to stay in the processor's cache.
+_MOST_PACKED_BYTES = LARGE_BYTES
+_WIDENED_AT_ONCE = 2**21  # Values. Few enough to stay in the processor's cache.
 
 
 @cache
@@ -52,15 +53,27 @@ def worth_packing(model: nn.Module) -> bool:
     )
 
 
-def _is_half_on_cpu(weight: Tensor) -> bool:
-    return weight.device.type == "cpu" and weight.dtype != torch.float32
-
-
 def matrix_of(weight: Tensor, packed: bool) -> "Matrix":
     weight = stored(weight)
     if packed:
         return _Packed(weight)
-    return _Widened(weight) if _is_half_on_cpu(weight) else Matrix(weight)
+    if weight.device.type != "cpu":
+        return Matrix(weight)
+    if weight.dtype != torch.float32:
+        return _Widened(weight)
+    return _InPlace(weight) if onednn_available() else Matrix(weight)
+
+
+def _stock_is_best(weight: Tensor) -> bool:
+    if isinstance(weight, Widened):
+        return False
+    if weight.device.type != "cpu":
+        return True
+    return (
+        multiplies_natively(weight.dtype)
+        if weight.dtype != torch.float32
+        else not onednn_available()
+    )
 
 
 class Matrix:
@@ -78,14 +91,26 @@ class Matrix:
         return rows @ self.weight.to(rows.dtype)
 
 
-class _Packed(Matrix):
-    """Each direction is packed when it is first used."""
+class _InPlace(Matrix):
+    """Through oneDNN, which reads the weight where it lies."""
 
     def times(self, rows: Tensor, bias: Tensor | None = None) -> Tensor:
         return _onednn(rows, self._forward, bias) if rows.numel() else super().times(rows, bias)
 
     def back(self, rows: Tensor) -> Tensor:
         return _onednn(rows, self._backward, None) if rows.numel() else super().back(rows)
+
+    @cached_property
+    def _forward(self) -> Tensor:
+        return self.weight
+
+    @cached_property
+    def _backward(self) -> Tensor:
+        return self.weight.T
+
+
+class _Packed(_InPlace):
+    """Each direction is packed when it is first used."""
 
     @cached_property
     def _forward(self) -> Tensor:
@@ -107,16 +132,16 @@ class _Widened(Matrix):
         product, wide = rows.new_empty(*rows.shape[:-1], len(self.weight)), rows.float()
         for outputs, tile in self._tiles():
             added = None if bias is None else bias[outputs].float()
-            product[..., outputs] = nn.functional.linear(wide, tile, added)
+            product[..., outputs] = tile.times(wide, added)
         return product
 
     def back(self, rows: Tensor) -> Tensor:
         total = rows.new_zeros(*rows.shape[:-1], self.weight.shape[1], dtype=torch.float32)
         for outputs, tile in self._tiles():
-            total += rows[..., outputs].float() @ tile
+            total += tile.back(rows[..., outputs].float())
         return total.to(rows.dtype)
 
-    def _tiles(self) -> Iterator[tuple[slice, Tensor]]:
+    def _tiles(self) -> Iterator[tuple[slice, Matrix]]:
         """Some outputs and their weights, which last only until the next tile."""
         if not hasattr(self._scratch, "buffer"):
             self._scratch.buffer = torch.empty(0, dtype=torch.float32, device="cpu")
@@ -124,11 +149,11 @@ class _Widened(Matrix):
         for start in range(0, len(self.weight), height):
             narrow = self.weight[start : start + height]
             tile = self._scratch.buffer.resize_(narrow.shape).copy_(narrow)
-            yield slice(start, start + height), tile
+            yield slice(start, start + height), matrix_of(tile, packed=False)
 
 
-def _onednn(rows: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(rows.contiguous(), packed, bias, "none", [], "")
+def _onednn(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(rows.contiguous(), weight, bias, "none", [], "")
 
 
 class _FrozenProduct(torch.autograd.Function):
@@ -152,19 +177,33 @@ class Layers:
         kinds = (nn.Linear, Conv1D)
         linear = (m for m in model.modules() if type(m) in kinds)
         self._layers: list[Any] = [layer for layer in linear if layer is not but]
+        self._are_ours = False  # The products.
         self._by_token: set[nn.Module] = set()  # Those that take one row for each token.
         self._last: set[nn.Module] = set()
         self._shape: tuple[int, ...] = ()
         self._read: Tensor | None = None
         self._filled: Tensor | None = None
 
-    def speed_up(self, probe: Callable[[], Tensor], packed: bool, dtype: torch.dtype) -> None:
-        """The stock layers stay unless ours are `packed`, or widen for arithmetic in `dtype`.
-        `probe` gives a state that must not change, and by it the last layers are found, whatever
-        the architecture."""
-        weights = (stored(layer.weight) for layer in self._layers)
-        half = {weight.dtype for weight in weights if _is_half_on_cpu(weight)}
-        if not packed and all(own == dtype and multiplies_natively(own) for own in half):
+    @cached_property
+    def bytes_per_token(self) -> int:
+        """About what a pass keeps of each token for its gradient."""
+        return 4 * sum(sum(layer.weight.shape) for layer in self._layers)
+
+    def replace_products(self, packed: bool, dtype: torch.dtype) -> None:
+        """Puts in ours, unless the stock ones are as good for arithmetic in `dtype`."""
+        weights = (layer.weight for layer in self._layers)
+        if self._are_ours or all(
+            _stock_is_best(w if w.dtype == dtype else stored(w)) for w in weights
+        ):
+            return
+        self._are_ours = True
+        for layer in self._layers:
+            layer.forward = partial(self._product, layer, _matrix(layer, packed))
+
+    def find_idle_rows(self, probe: Callable[[], Tensor], in_last_layers: bool) -> None:
+        """`probe` gives a state that must not change. By it the last layers are found, whatever the
+        architecture, at the cost of a few passes."""
+        if not self._are_ours:
             return
         called: list[nn.Module] = []
 
@@ -175,10 +214,9 @@ class Layers:
         with ExitStack() as hooks:
             for layer in self._layers:
                 hooks.enter_context(layer.register_forward_pre_hook(watch))
-                layer.forward = partial(self._product, layer, _matrix(layer, packed))
             expected = probe()
         self._by_token = set(called)
-        for layer in reversed(called):
+        for layer in reversed(called) if in_last_layers else ():
             self._last.add(layer)
             if called.count(layer) > 1 or (probe() - expected).norm() > 1e-5 * expected.norm():
                 self._last.remove(layer)
@@ -187,9 +225,10 @@ class Layers:
     @contextmanager
     def computing(self, mask: Tensor, at: tuple[Tensor, Tensor]) -> Iterator[None]:
         """For one pass over the tokens in `mask`, of which those `at` are read."""
-        self._shape = tuple(mask.shape)
-        self._read = _if_few((at[0] * mask.shape[1] + at[1]).unique(), mask)
-        self._filled = _if_few(mask.flatten().nonzero()[:, 0], mask)
+        if self._are_ours:
+            self._shape = tuple(mask.shape)
+            self._read = _if_few((at[0] * mask.shape[1] + at[1]).unique(), mask)
+            self._filled = _if_few(mask.flatten().nonzero()[:, 0], mask)
         try:
             yield
         finally:

@@ -1,5 +1,6 @@
 """Stock models and tokenizers, from the hub or a folder."""
 
+import copy
 import errno
 import os
 import sys
@@ -10,11 +11,13 @@ from unittest import mock
 
 import torch
 import transformers
+from accelerate import init_empty_weights
 from huggingface_hub.errors import GatedRepoError
 from transformers.models.auto import modeling_auto
 from transformers.utils import import_utils
 
 from wuglab.errors import InputError, first_few
+from wuglab.models import checkpoint, hub
 from wuglab.models.devices import out_of_memory
 from wuglab.models.spec import ModelSpec
 
@@ -23,22 +26,52 @@ _DEQUANTISED = ("fp8", "mxfp4", "compressed-tensors", "metal")
 
 
 def load_stock(spec: ModelSpec, device: torch.device) -> Any:
-    """The model with its pretrained head, read straight to the device in the dtype asked for."""
+    """The model with its pretrained head, read straight to the device in the dtype to hold."""
     config = load_config(spec)
     with quiet(), explained(spec), _loading_to(device):
+        dtype = _dtype_to_hold(spec, config)
         model, loading = _auto_class(config).from_pretrained(
             spec.source,
-            dtype=getattr(torch, spec.dtype),
+            dtype=getattr(torch, dtype),
             device_map=None if device.type == "cpu" else {"": device},
             use_kernels=False,  # They are code that would be fetched from the hub.
             output_loading_info=True,
             **_dequantising(config),
             **_options(spec),
         )
+        if dtype != spec.dtype:
+            _restore_buffers(model, skeleton(spec, config))
     if missing := sorted(loading["missing_keys"]):
         reason = "it has no pretrained language-model head, or lacks weights"
         raise refusal(spec.name, f"{reason} ({first_few(missing, 2)})")
     return model
+
+
+def _dtype_to_hold(spec: ModelSpec, config: Any) -> str:
+    claimed = str(config.dtype or config.get_text_config().dtype).removeprefix("torch.")
+    if claimed not in checkpoint.HALF or getattr(config, "quantization_config", None):
+        return spec.dtype
+    if checkpoint.held_bytes(spec) is None:
+        hub.fetch(spec)
+    return checkpoint.held_dtype(spec)
+
+
+def skeleton(spec: ModelSpec, config: Any) -> Any:
+    """The model's modules and buffers as they are built in float32, with no weights."""
+    trust = {"trust_remote_code": spec.trust_remote_code}
+    with quiet(), torch.random.fork_rng([]), init_empty_weights(include_buffers=False):
+        return _auto_class(config).from_config(copy.deepcopy(config), dtype=torch.float32, **trust)
+
+
+def _restore_buffers(model: Any, in_float32: Any) -> None:
+    """Built in half precision, a model also rounds what it computes for itself, such as Gemma's
+    embedding scale. Its weights alone are to stay narrow."""
+    saved, exact = model.state_dict(), dict(in_float32.named_buffers(remove_duplicate=False))
+    for name, buffer in list(model.named_buffers(remove_duplicate=False)):
+        if buffer.is_floating_point():
+            owner, _, own_name = name.rpartition(".")
+            wide = buffer.float() if name in saved else exact[name].to(buffer.device)
+            setattr(model.get_submodule(owner), own_name, wide)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,8 +13,9 @@ from wuglab.errors import InputError, first_line
 from wuglab.models.devices import out_of_memory
 from wuglab.models.encoder import Encoder
 from wuglab.models.network import Network
+from wuglab.models.trees import ROOT, Tree
 from wuglab.models.view import frozen_view, fuse_activations
-from wuglab.models.widened import in_float32
+from wuglab.models.widened import Widened, in_float32
 
 # Rounding grows with the logits. Pythia's are near 1,000, and there the stock model itself
 # moves by 0.005 between a sentence alone and the same sentence in a batch.
@@ -45,18 +47,31 @@ def _verified(network: Network) -> Network:
     half = dtype != torch.float32
     ids = torch.tensor([network.probe], device=network.device)
     with _in_float32(network) if half else nullcontext():
-        logits = network.model(input_ids=ids)["logits"][0].float()
+        logits = _stock_logits(network, ids)
         network.tolerance = max(_LEAST_TOLERANCE, _SHARE_OF_LOGITS * float(logits.abs().max()))
         expected = logits.log_softmax(-1)
         targets = ids[0, int(network.causal) :, None]
         network.probe_score = float(expected[: len(targets)].gather(1, targets).mean())
         if network.stock:
             fuse_activations(network.model)
-            network.layers.speed_up(lambda: _last_state(network), network.head.packed, dtype)
+            network.layers.replace_products(network.head.packed, dtype)
+            network.layers.find_idle_rows(lambda: _last_state(network), network.head.packed)
         _check_scores(network, expected)
+        if _reads_trees(network, expected):
+            network.longest_in_tree = _longest_alike(network)
     if half:
         _check_precision(network, expected)
     return network
+
+
+def _stock_logits(network: Network, ids: Tensor) -> Tensor:
+    def in_slices(states: Tensor) -> Tensor:
+        """The output layer is the largest weight of all, and is not widened whole."""
+        return torch.cat([m.times(states, bias) for m, bias in network.head.slices], -1)
+
+    is_narrow = network.stock and isinstance(network.output.weight, Widened)
+    with network.output_replaced(in_slices) if is_narrow else nullcontext():
+        return network.model(input_ids=ids)["logits"][0].float()
 
 
 def require_true_copy(model: Any, probe: tuple[int, ...]) -> None:
@@ -110,6 +125,34 @@ def _check_scores(network: Network, expected: Tensor) -> None:
         raise InputError("it has a causal head, but its states depend on later words")
 
 
+def _reads_trees(network: Network, expected: Tensor) -> bool:
+    """Whether the probe keeps its scores when it is read in two passes, with a stray token before
+    each of its own. A model fails if tokens meet anywhere but in attention of the usual kind."""
+    if not (network.causal and network.stock):
+        return False
+    nodes = np.arange(2 * len(network.probe))
+    tokens, depths = np.where(nodes % 2, np.repeat(network.probe, 2), network.filler), nodes // 2
+    parents, cut = np.maximum(2 * depths - 1, ROOT), 6
+    try:
+        first = Tree(parents[:cut], depths[:cut], [], True, network.device)
+        network.tree_states(first, tokens[:cut], nodes[:1], None, False)
+        second = Tree(parents, depths, first.grown, False, network.device)
+        states = network.tree_states(second, tokens[cut:], nodes[1:-cut:2], None, False)
+    except Exception as error:  # A model's code raises its own kinds.
+        if out_of_memory(error):
+            raise
+        return False
+    ours, rest = network.head.real_logits(states).log_softmax(-1), expected[cut // 2 :]
+    return second.layers_read > 0 and torch.allclose(ours, rest, atol=network.tolerance, rtol=1e-4)
+
+
+def _longest_alike(network: Network) -> int:
+    """Past some length, a model with LongRoPE encodes all of a pass's positions in another way."""
+    rope = getattr(network.model.config.get_text_config(), "rope_parameters", None) or {}
+    switches = rope.get("rope_type") == "longrope"
+    return rope["original_max_position_embeddings"] if switches else network.max_tokens
+
+
 def _check_precision(network: Network, expected: Tensor) -> None:
     tolerance, network.tolerance = network.tolerance, math.inf  # Until it is known.
     ours, _ = _log_probabilities(network)
@@ -131,13 +174,8 @@ def _in_float32(network: Network) -> Iterator[None]:
     for module, name, weight in places:
         setattr(module, name, nn.Parameter(in_float32(weight), requires_grad=False))
 
-    def logits(states: Tensor) -> Tensor:
-        """A slice at a time, since the output layer is the largest weight of all."""
-        return torch.cat([m.times(states, bias) for m, bias in network.head.slices], -1)
-
     try:
-        with network.output_replaced(logits) if network.stock else nullcontext():
-            yield
+        yield
     finally:
         for module, name, weight in places:
             setattr(module, name, weight)

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from wuglab.models.encoder import Encoded
+from wuglab.scoring import inspection
 from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.intrusion import OrdinaryStates, every_place, log_shares_at
 from wuglab.scoring.scorer import Scorer
 from wuglab.seeding import digest
 from wuglab.study.design import Item
-from wuglab.words import INPUT, OUTPUT, Line, Words
+from wuglab.words import OUTPUT, Line, Words
 
 _TEST_SENTENCES = 24
 _AFTER_A_PROMPT = 12  # Sentences. Each must be read again for each seed.
@@ -63,7 +64,7 @@ class Frequencies:
     def _after_prompt(self, words: Words) -> np.ndarray:
         """In a few ordinary sentences, each after the words' context. A prompt that holds a word
         makes it more frequent."""
-        scorer, network, encoded = self._scorer, self._scorer.network, []
+        scorer, encoded = self._scorer, []
         for sentence in self._ordinary.sentences[:_AFTER_A_PROMPT]:
             text = sentence.replace("{", "{{").replace("}", "}}").replace("___", "")
             row = Item(0, "test", "unpaired", "", text)
@@ -72,11 +73,8 @@ class Frequencies:
         vectors, queries = scorer.tensor(words.stacked()), every_place(scorer.model, encoded, 1)
         if not queries:  # The prompt leaves no room.
             return self._ordinary.log_shares(vectors[:, :, OUTPUT], self._groups).cpu().numpy()
-        fed, mask = network.pad([query.ids for query in queries])
-        asked = [(row, t.position) for row, query in enumerate(queries) for t in query.targets]
-        at, shares = scorer.tensor(asked, torch.long), []
-        for run in vectors:
-            states = scorer.states(fed, mask, (at[:, 0], at[:, 1]), run[:, INPUT])
+        shares = []
+        for run, states in zip(vectors, inspection.states(scorer, queries, vectors), strict=True):
             totals, outputs = scorer.head.logsumexp(states), run[None, :, OUTPUT]
             shares.append(log_shares_at(scorer, states, totals, outputs, self._groups))
         return torch.cat(shares).cpu().numpy()

@@ -1,7 +1,7 @@
-"""The full path: log-probabilities under many runs' vectors, with gradients through the model.
+"""The full path in padded rows, for masked models and for causal ones that cannot read trees.
 
-A causal query is cut before its first novel word. The prefix is the same for every run, and is
-computed once. Each run then computes only the rest.
+Where such a causal model has a key-value cache, a query is cut before its first novel word. The
+prefix is the same for every run, and is computed once. Each run then computes only the rest.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from wuglab.models.network import Network, Past
+from wuglab.models.devices import out_of_memory
+from wuglab.models.network import Network
 from wuglab.models.ordered import rows_at
-from wuglab.scoring.queries import Query, Target, by_length
+from wuglab.models.trees import Past
+from wuglab.scoring.queries import Query, Target, by_length, fixed_length
 from wuglab.scoring.readings import FixedTargets, Reader, Reading, padded, rivals_of, target_scores
 from wuglab.words import INPUT, OUTPUT
 
@@ -28,14 +30,6 @@ class Cut(NamedTuple):
     @property
     def rest(self) -> tuple[int, ...]:
         return self.query.ids[self.at :]
-
-
-def fixed_length(query: Query, causal: bool) -> int:
-    """How many leading positions have states that no novel vector can change."""
-    if query.common is not None:
-        return query.common
-    first = next((p for p, token in enumerate(query.ids) if token < 0), len(query.ids))
-    return first if causal or first == len(query.ids) else 0
 
 
 def batches(
@@ -56,7 +50,7 @@ def readers(network: Network, batch: Sequence[Cut], most_rows: int) -> list[Read
     continued = any(cut.rest for cut in batch)
     prefixes = _Prefixes(network, batch, continued) if any(cut.at for cut in batch) else None
     listed: list[Reader] = [prefixes.targets] if prefixes and prefixes.targets else []
-    return [*listed, _Rests(network, batch, prefixes, most_rows)] if continued else listed
+    return [*listed, Rests(network, batch, prefixes, most_rows)] if continued else listed
 
 
 class _Prefixes:
@@ -86,7 +80,7 @@ class _Prefixes:
             self.targets = FixedTargets(network.head, states[places], totals[places], targets)
 
 
-class _Rests:
+class Rests:
     """The part of each query that every run computes under its own vectors."""
 
     def __init__(
@@ -116,7 +110,7 @@ class _Rests:
         run_of, query_of = torch.where(owners[:, None] == self._owners)
         filled = self._filled[query_of]
         rows = filled.nonzero()[:, 0]
-        flat = self._states(vectors, run_of, query_of, (rows, self._columns[query_of][filled]))
+        flat = self._states(vectors, run_of, query_of, layers=False)
         states = flat.new_zeros(*filled.shape, flat.shape[1]).index_put((filled,), flat)
         totals = flat.new_zeros(filled.shape).index_put((filled,), head.logsumexp(flat))
         outputs = rows_at(vectors[:, :, OUTPUT], run_of)
@@ -124,9 +118,16 @@ class _Rests:
         values = target_scores(head, states, totals, self._tokens[query_of], rivals, outputs, bias)
         return Reading(run_of[rows], self._tallies[query_of][filled], values[filled])
 
-    def _states(
-        self, vectors: Tensor, run_of: Tensor, query_of: Tensor, at: tuple[Tensor, Tensor]
-    ) -> Tensor:
+    def states(self, vectors: Tensor, owners: Tensor, layers: bool) -> Reading:
+        """With each target's state as its value. `layers` is for queries that were not cut."""
+        run_of, query_of = torch.where(owners[:, None] == self._owners)
+        filled = self._filled[query_of]
+        states = self._states(vectors, run_of, query_of, layers)
+        return Reading(run_of[filled.nonzero()[:, 0]], self._tallies[query_of][filled], states)
+
+    def _states(self, vectors: Tensor, run_of: Tensor, query_of: Tensor, layers: bool) -> Tensor:
+        filled = self._filled[query_of]
+        at = (filled.nonzero()[:, 0], self._columns[query_of][filled])
         ids, mask, past = self._ids[query_of], self._mask[query_of], None
         if self._prefixes:
             before = self._prefixes.row_of[query_of]
@@ -135,6 +136,8 @@ class _Rests:
         rows, columns = torch.where(ids < 0)
         places = run_of[rows] * vectors.shape[1] + ~ids[rows, columns]
         novel = rows_at(vectors[:, :, INPUT].flatten(0, 1), places)
+        if layers:
+            return self._network.layer_states(ids, mask, at, novel)
         return self._network.states(ids, mask, at, novel, past)
 
 
@@ -164,5 +167,7 @@ def can_share_prefixes(network: Network) -> bool:
     plain = scores(share=False)
     try:
         return torch.allclose(scores(share=True), plain, atol=network.tolerance)
-    except (AttributeError, TypeError, ValueError, IndexError, RuntimeError):
+    except (AttributeError, TypeError, ValueError, IndexError, RuntimeError) as error:
+        if out_of_memory(error):
+            raise
         return False  # It keeps another kind of cache, as recurrent and hybrid models do.

@@ -9,7 +9,7 @@ from wuglab.models.encoder import Encoded, Encoder
 
 # A pass costs about as much as this many tokens, so less padding than that is worth having.
 _PASS_IN_TOKENS = 32
-_TOKENS_PER_ROW = 16
+TOKENS_PER_ROW = 16
 
 
 class Target(NamedTuple):
@@ -28,6 +28,14 @@ class Query(NamedTuple):
     @property
     def sees_words(self) -> bool:
         return min(self.ids) < 0
+
+
+def fixed_length(query: Query, causal: bool) -> int:
+    """How many leading positions have states that no novel vector can change."""
+    if query.common is not None:
+        return query.common
+    first = next((p for p, token in enumerate(query.ids) if token < 0), len(query.ids))
+    return first if causal or first == len(query.ids) else 0
 
 
 def predict(encoder: Encoder, ids: tuple[int, ...], position: int, tally: int = 0) -> Query:
@@ -94,7 +102,7 @@ def by_length(lengths: Sequence[int], most_rows: int, copies: int = 1) -> Iterat
         rows = end - start
         if rows and (
             (rows + 1) * copies > most_rows
-            or (rows + 1) * copies * length > most_rows * _TOKENS_PER_ROW
+            or (rows + 1) * copies * length > most_rows * TOKENS_PER_ROW
             or (rows * length - tokens) * copies > _PASS_IN_TOKENS
             or (length and not tokens)
         ):

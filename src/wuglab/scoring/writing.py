@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wuglab.models.network import Past
+from wuglab.models.trees import Past
 from wuglab.scoring.scorer import Scorer
 from wuglab.seeding import named_rng
 from wuglab.study.design import OrdinaryText

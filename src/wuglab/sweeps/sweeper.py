@@ -14,7 +14,7 @@ from wuglab.api.given_model import GivenModel
 from wuglab.api.results import Results
 from wuglab.api.runner import Request
 from wuglab.errors import InputError, raise_fatal
-from wuglab.models import hub
+from wuglab.models import checkpoint
 from wuglab.models.spec import ModelSpec
 from wuglab.progress import Progress
 from wuglab.report.publish import publish
@@ -174,7 +174,7 @@ class _Jobs:
     def _sized(self, cluster: Cluster, parts: Sequence[tuple[Member, Any]]) -> Cluster:
         if cluster.memory_gb or cluster.leaves_to_environment("memory_gb"):
             return cluster
-        sizes = {member.label: hub.weight_bytes(member.spec) for member, _ in parts}
+        sizes = {member.label: checkpoint.held_bytes(member.spec) for member, _ in parts}
         memory = memory_for(max(size or 0 for size in sizes.values()))
         for label in (label for label, size in sizes.items() if size is None):
             self.progress.say(

@@ -1,0 +1,150 @@
+"""The full path in a causal model that can read trees: every common prefix is computed once.
+
+The *trunk* of a trie has the nodes that no novel word comes before, and one pass serves every run.
+The *branches* have the others, of which each run gets a copy.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wuglab.models.network import Network
+from wuglab.models.ordered import rows_at
+from wuglab.models.trees import ROOT, Past, Tree
+from wuglab.scoring.queries import Target
+from wuglab.scoring.readings import FixedTargets, Reader, Reading, padded, rivals_of, target_scores
+from wuglab.scoring.tries import FIXED, Trie
+from wuglab.words import INPUT, OUTPUT
+
+_MOST_PADDING = 4  # Each run's targets are padded to the most that any run has.
+
+
+def trunks(network: Network, tries: Iterable[Trie], layers: bool = False) -> Iterator["Trunk"]:
+    """Computes each when it is asked for. With `layers`, a state is that of every layer."""
+    past: Past = []
+    for trie in tries:
+        at = torch.tensor(trie.inherited, device=network.device)
+        past = [(keys[at], values[at]) for keys, values in past if len(at)]
+        trunk = Trunk(network, trie, past, layers)
+        past = trunk.past
+        yield trunk
+
+
+def readers(trunk: "Trunk", most_tokens: int) -> Iterator[Reader]:
+    if trunk.targets:
+        head, places = trunk.network.head, trunk.places
+        totals = head.logsumexp(trunk.states)
+        yield FixedTargets(head, trunk.states[places], totals[places], trunk.targets)
+    if trunk.has_branches:
+        yield Branches(trunk, most_tokens)
+
+
+class Trunk:
+    """A trie's fixed nodes, computed.
+
+    Attributes:
+        targets: Those at fixed nodes, each with its owner.
+        states: At those nodes.
+        places: Each target's row in the states.
+        numbers: Each fixed node's number among the fixed ones, and last that of the root.
+    """
+
+    def __init__(self, network: Network, trie: Trie, inherited: Past, layers: bool) -> None:
+        self.network, self.trie = network, trie
+        is_fixed, known = trie.owners == FIXED, len(trie.inherited)
+        self.has_branches = not is_fixed.all()
+        self.numbers = np.append(is_fixed.cumsum() - 1, ROOT)
+        self.parents, self.depths = self.numbers[trie.parents[is_fixed]], trie.depths[is_fixed]
+        own = [entry for entry in trie.targets if is_fixed[entry[0]]]
+        self.targets = [(owner, target) for _, owner, target in own]
+        nodes, places = np.unique(self.numbers[[node for node, _, _ in own]], return_inverse=True)
+        self.places, self.past = torch.tensor(places, device=network.device), inherited
+        if len(self.depths) > known:
+            tree = Tree(self.parents, self.depths, inherited, True, network.device)
+            at = nodes - known if own else np.zeros(1, int)
+            self.states = network.tree_states(tree, trie.tokens[is_fixed][known:], at, None, layers)
+            self.past = tree.grown
+
+
+class Branches:
+    """The nodes that each run computes under its own vectors, owner after owner."""
+
+    def __init__(self, trunk: Trunk, most_tokens: int) -> None:
+        trie, device = trunk.trie, trunk.network.device
+        self._network, self._most_tokens = trunk.network, most_tokens
+        self._trunk = (trunk.parents, trunk.depths, trunk.past)
+        nodes = np.argsort(trie.owners, kind="stable")[len(trunk.depths) :]
+        self._tokens, self._depths, parents = (
+            array[nodes] for array in (trie.tokens, trie.depths, trie.parents)
+        )
+        self._owners, self._firsts, self._sizes = np.unique(
+            trie.owners[nodes], return_index=True, return_counts=True
+        )
+        offsets = np.full(len(trie.tokens) + 1, -1)  # A node's place among its owner's.
+        offsets[nodes] = np.arange(len(nodes)) - self._firsts.repeat(self._sizes)
+        self._parent_offsets, self._stems = offsets[parents], trunk.numbers[parents]
+
+        groups: dict[int, list[tuple[int, Target]]] = {o: [] for o in self._owners.tolist()}
+        for node, owner, target in trie.targets:
+            if offsets[node] >= 0:
+                groups[owner].append((offsets[node], target))
+        listed = [entry for group in groups.values() for entry in group]
+        ends = np.cumsum([len(group) for group in groups.values()]).tolist()
+        grid, self._filled = padded(list(map(range, [0, *ends], ends)), device)
+        self._offsets = np.array([offset for offset, _ in listed])[grid.cpu().numpy()]
+        self._targets = torch.tensor([t.token for _, t in listed], device=device)[grid]
+        self._tallies = torch.tensor([t.tally for _, t in listed], device=device)[grid]
+        self._rivals = rivals_of([target for _, target in listed], device)[grid]
+
+    def run_batches(self, owners: Tensor, words: int) -> Iterator[Tensor]:
+        of_runs = owners.cpu().numpy()
+        runs = np.flatnonzero(np.isin(of_runs, self._owners))
+        sizes = self._sizes[self._owners.searchsorted(of_runs[runs])]
+        ends = sizes.clip(min=self._sizes.max() // _MOST_PADDING).cumsum()
+        passes = (ends - 1) * -(-ends[-1:] // self._most_tokens) // ends[-1:]  # Of equal size.
+        for some in np.split(runs, np.flatnonzero(np.diff(passes)) + 1) if len(runs) else ():
+            yield torch.tensor(some, device=owners.device)
+
+    def read(self, vectors: Tensor, owners: Tensor, bias: float) -> Reading:
+        head = self._network.head
+        rows, states, places = self._computed(vectors, owners, layers=False)
+        totals = rows_at(head.logsumexp(states), places.flatten()).view(places.shape)
+        states = rows_at(states, places.flatten()).unflatten(0, places.shape)
+        targets, outputs = (self._targets[rows], self._rivals[rows]), vectors[:, :, OUTPUT]
+        return self._reading(rows, target_scores(head, states, totals, *targets, outputs, bias))
+
+    def states(self, vectors: Tensor, owners: Tensor, layers: bool) -> Reading:
+        """With each target's state as its value."""
+        rows, states, places = self._computed(vectors, owners, layers)
+        return self._reading(rows, states[places])
+
+    def _reading(self, rows: Tensor, values: Tensor) -> Reading:
+        filled = self._filled[rows]
+        return Reading(filled.nonzero()[:, 0], self._tallies[rows][filled], values[filled])
+
+    def _computed(
+        self, vectors: Tensor, owners: Tensor, layers: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Each run's row in the grids of targets, the distinct states, and each target's place
+        among those [runs, targets]."""
+        (fixed_parents, fixed_depths, past), device = self._trunk, self._network.device
+        rows = self._owners.searchsorted(owners.cpu().numpy())
+        sizes = self._sizes[rows]
+        starts, run_of = sizes.cumsum() - sizes, np.arange(len(rows)).repeat(sizes)
+        nodes = np.arange(len(run_of)) + (self._firsts[rows] - starts)[run_of]
+        within = self._parent_offsets[nodes]
+        own_parents = len(fixed_depths) + starts[run_of] + within
+        parents = np.append(fixed_parents, np.where(within < 0, self._stems[nodes], own_parents))
+        tree = Tree(parents, np.append(fixed_depths, self._depths[nodes]), past, False, device)
+
+        tokens = self._tokens[nodes]
+        words = torch.tensor((run_of * vectors.shape[1] + ~tokens)[tokens < 0], device=device)
+        novel = rows_at(vectors[:, :, INPUT].flatten(0, 1), words)
+        # A grid's padding may lie past its run's nodes. It is never read.
+        wanted = starts[:, None] + np.minimum(self._offsets[rows], sizes[:, None] - 1)
+        at, places = np.unique(wanted, return_inverse=True)
+        states = self._network.tree_states(tree, tokens, at, novel, layers)
+        places = places.reshape(wanted.shape)
+        return torch.tensor(rows, device=device), states, torch.tensor(places, device=device)
