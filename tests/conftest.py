@@ -22,8 +22,11 @@ def own_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
+def own_folder(tmp_path, tmp_path_factory, monkeypatch, request):
+    """With a cache of its own too, so that no test is handed the words that another trained."""
     monkeypatch.chdir(tmp_path)
+    if not request.node.get_closest_marker("real"):
+        monkeypatch.setenv("WUGLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ import pandas as pd
 import tiny
 
 import wuglab
-from wuglab.report.terminal import main_findings
+from wuglab.report.headline import main_findings
 
 KNOWN = [word for word in tiny.WORDS if len(word) > 1]
 MODELS = 4

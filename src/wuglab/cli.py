@@ -219,7 +219,7 @@ def export(results: str, output: str, **options: Any) -> None:
 @cli.command()
 @click.argument("action", type=click.Choice(["show", "clear"]), default="show")
 def cache(action: str) -> None:
-    """Show or clear the cache of slot states."""
+    """Show or clear the cache of states, trained words and scores."""
     from wuglab.models import cache
 
     if action == "clear":

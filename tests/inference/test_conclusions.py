@@ -7,7 +7,8 @@ import tiny
 from null_studies import Draw, train
 
 import wuglab
-from wuglab.report.terminal import headline, main_findings
+from wuglab.report.headline import main_findings
+from wuglab.report.terminal import headline
 
 QUICK = {"paper_only": True, "steps": 20}
 

@@ -116,7 +116,7 @@ def test_every_kind_of_pass_halves_its_batch(run, family, said, study, monkeypat
     call = lab.model.network._call
 
     def cramped(ids, *rest, **more):
-        if len(ids) > 3:
+        if len(ids) > 3 or ids.numel() > 128:
             raise RuntimeError(said)
         return call(ids, *rest, **more)
 

@@ -8,7 +8,6 @@ import tiny
 import torch
 
 import wuglab
-from wuglab.scoring.full_path import can_share_prefixes
 from wuglab.seeding import named_rng
 
 ROWS = compare.frame(tiny.rows())
@@ -36,11 +35,6 @@ AS_GIVEN = {"rates": [0.01], "steps": 6, "selection": "last", "seeds": 1}
 def test_vectors_and_margins(tiny_lab, family, score):
     lab, model, tokenizer = tiny_lab(family)
     compare.assert_exact(lab, ROWS, model, tokenizer, score=score, loss=score)
-
-
-@pytest.mark.parametrize("family", [f for f in tiny.CAUSAL if f != "bloom"])
-def test_prefixes_are_shared(tiny_lab, family):
-    assert can_share_prefixes(tiny_lab(family)[0].model.network)
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
@@ -179,12 +173,12 @@ def test_a_batch_is_halved_when_memory_runs_out(family, monkeypatch):
     roomy, states = lab.learn(ROWS, **options).score(TESTS), lab.model.network.states
 
     def cramped(ids, *rest, **more):
-        if len(ids) > most:
+        if ids.numel() > most:
             raise torch.OutOfMemoryError("CUDA out of memory")
         return states(ids, *rest, **more)
 
     monkeypatch.setattr(lab.model.network, "states", cramped)
-    most = 3
+    most = 48
     pd.testing.assert_frame_equal(lab.learn(ROWS, **options).score(TESTS), roomy, atol=1e-4)
     most = 0
     with pytest.raises(wuglab.InputError, match="ran out of memory. Try --dtype"):

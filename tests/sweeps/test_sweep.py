@@ -16,7 +16,7 @@ import wuglab
 from wuglab.api.given_model import GivenModel
 from wuglab.api.runner import Request
 from wuglab.process import usable_cores
-from wuglab.report.terminal import main_grids
+from wuglab.report.headline import main_grids
 from wuglab.sweeps import slurm
 from wuglab.sweeps.task import Task
 

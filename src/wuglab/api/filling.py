@@ -18,6 +18,7 @@ from wuglab.results.checkpoints import VECTORS, discard_checkpoints, scratch_in
 from wuglab.results.folder import claimed, set_aside
 from wuglab.results.manifest import Manifest
 from wuglab.results.manifest_file import write_manifest
+from wuglab.results.report_files import is_incomplete
 from wuglab.results.sameness import same_results
 
 Filled = tuple[Path, Manifest]
@@ -40,7 +41,7 @@ class Filling:
                 stored = write_manifest(folder, self.manifest, complete=False)
             if stored["complete"]:
                 self.progress.say(f"{folder} already holds this run, finished")
-                if publish.is_incomplete(folder):
+                if is_incomplete(folder):
                     self.progress.say("Writing the report")
                     publish.publish(Results(folder, stored), self.progress)
                 discard_checkpoints(folder)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from wuglab import files
 from wuglab.api.given_model import GivenModel
+from wuglab.api.receipts import Receipt
 from wuglab.api.results import Results, load
 from wuglab.errors import NOWHERE, InputError, Problem, any_fatal, describe, raise_fatal
 from wuglab.models.spec import ModelSpec
@@ -22,6 +23,8 @@ from wuglab.study.versions import model_versions
 if TYPE_CHECKING:
     from wuglab.api.lab import Lab
     from wuglab.experiment.plan import Plan
+
+_RESULTS = Path("results")
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,22 @@ class Request:
             options["revision"] = None
         model = replace(self.model, name=study.settings.model)
         return model.lab or Lab(model, trust_remote_code=self.trust_remote_code, **options)
+
+    def receipt(self, study: Study) -> Receipt | None:
+        """None where the run has a part that only the loaded model can vouch for."""
+        given, settings = self.model, study.settings
+        in_memory = (given.lab, given.loaded, given.tokenizer)
+        has_pieces = any(
+            pieces not in ((), [], None) for pieces in (self.conditions, self.analyses)
+        )
+        if (
+            has_pieces
+            or self.trust_remote_code
+            or self.shard
+            or any(p is not None for p in in_memory)
+        ):
+            return None
+        return Receipt(study, ModelSpec(settings.model, settings.revision), self.in_sweep)
 
     def plan(self, study: Study, lab: "Lab") -> "Plan":
         from wuglab.experiment.extras import extras_of
@@ -121,6 +140,12 @@ def carry_out(
     raise_fatal(study.problems)
     if output is not None:
         stored_manifest(files.user_path(output))
+    places = _RESULTS.glob("*") if output is None else iter([files.user_path(output)])
+    receipt = request.receipt(study)
+    if receipt and (finished := receipt.finished(places, named_by_us=output is None)):
+        said = f"{finished.path} already holds this run, finished"
+        progress.say("\nNote: ".join([said, *finished.manifest["notes"]]))
+        return finished
     progress.say(f"Loading {study.settings.model}")
     lab = request.lab(study)
 
@@ -139,8 +164,8 @@ def carry_out(
         if local := lab.spec.folder:
             known_folders.remember(manifest["model"]["weights_hash"], local)
         key = digest([manifest["identity"], manifest["fingerprints"]])[:8]
-        name = f"{study.name}-{Path(plan.settings.label).name}-{key}"
-        folder = Path("results", files.slug(name)) if output is None else files.user_path(output)
+        name = files.slug(f"{study.name}-{Path(plan.settings.label).name}-{key}")
+        folder = _RESULTS / name if output is None else files.user_path(output)
         filling = Filling(plan, manifest, progress)
         holder, manifest = filling.fill(folder, request.shard, wait=request.in_sweep)
     if not holder.samefile(folder) and output is not None:
@@ -152,6 +177,8 @@ def carry_out(
             f"are in {holder}."
         )
     results = Results(holder, manifest)
+    if receipt:
+        receipt.leave(results, name)
     results.own_analyses = plan.added_analyses
     results.lab = lab if request.model.lab or request.model.loaded is not None else None
     return results

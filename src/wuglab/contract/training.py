@@ -1,6 +1,6 @@
 """A protocol for training, and the three ways in which it is run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +10,14 @@ import torch
 from wuglab.contract.cell import Cell
 from wuglab.contract.objective import Lesson, Objective, RandomMasking
 from wuglab.errors import Problem
+from wuglab.models.memo import Arrays
 from wuglab.scoring.checks import check_exposures
 from wuglab.scoring.testing import StimulusSet
 from wuglab.study.design import Item
 from wuglab.study.markup import fingerprint
 from wuglab.training.descent import Optimiser, Step, descend
 from wuglab.training.guard import Guard, Limits
-from wuglab.training.log import Log
+from wuglab.training.log import Log, records_of
 from wuglab.training.objectives import TrainingRuns
 from wuglab.training.selection import Chosen, DevScore, Watch, choose
 from wuglab.words import Words
@@ -78,20 +79,29 @@ class Training:
     ) -> Iterator[tuple[Cell, Words]]:
         first, seeds = cells[0], cells[0].seeds[: starts.shape[1]]
         lessons = [Lesson(cell, cell.items("train")) for cell in cells]
-        stack, dev = np.concatenate(starts), self._dev_score(cells)
-        spaces = list(first.whole.spaces.values()) if keeps_steps else None
-        log = Log(stack.shape, self.rates, spaces)
-        with first.task("learning", self.optimiser.steps + 1) as advance:
+        stack, spaces = (
+            np.concatenate(starts),
+            list(first.whole.spaces.values()) if keeps_steps else None,
+        )
 
-            def watch(step: Step, scores: np.ndarray) -> None:
-                advance(1)
-                log.note(step, scores)
+        def trained() -> Arrays:
+            log = Log(stack.shape, self.rates, spaces)
+            with first.task("learning", self.optimiser.steps + 1) as advance:
 
-            chosen = self._chosen(lessons, stack, seeds * len(cells), dev, watch)
+                def watch(step: Step, scores: np.ndarray) -> None:
+                    advance(1)
+                    log.note(step, scores)
+
+                dev = self._dev_score(cells)
+                chosen = self._chosen(lessons, stack, seeds * len(cells), dev, watch)
+            return chosen._asdict() | log.arrays
+
+        planes = None if spaces is None else [(space.mean, space.axes) for space in spaces]
+        noted = self._once(lessons, ["train", stack, seeds, planes], trained)
         for number, cell in enumerate(cells):
-            rows = np.arange(len(seeds)) + number * len(seeds)
-            records = log.records(chosen, rows, seeds, cell.contrast, cell.vocabulary.sides)
-            words = Words.from_stack(cell.names, seeds, chosen.vectors[rows])
+            rows, sides = np.arange(len(seeds)) + number * len(seeds), cell.vocabulary.sides
+            records = records_of(noted, self.rates, rows, seeds, cell.contrast, sides)
+            words = Words.from_stack(cell.names, seeds, noted["vectors"][rows])
             yield cell, replace(words, records=records)
 
     def train_on(
@@ -109,22 +119,51 @@ class Training:
         dev_texts = [fingerprint(item.sentence) for item in self._dev(cell)]
         taught = ({fingerprint(item.sentence) for item in rows} for rows in exposures)
         unseen = np.array([[text not in texts for text in dev_texts] for texts in taught])
-        dev, lessons = self._dev_score([cell]), [Lesson(cell, rows) for rows in exposures]
-        return self._chosen(lessons, starts, seeds, dev and dev.restricted(unseen)).vectors
+        lessons = [Lesson(cell, rows) for rows in exposures]
+
+        def trained() -> Arrays:
+            dev = self._dev_score([cell])
+            return self._chosen(lessons, starts, seeds, dev and dev.restricted(unseen))._asdict()
+
+        return self._once(lessons, ["train_on", starts, seeds], trained)["vectors"]
 
     def replay(self, cell: Cell, starts: np.ndarray, chosen: pd.DataFrame) -> np.ndarray:
         """A `cell`'s words from other `starts`, each at the rate and for the steps that were
         `chosen` for its seed, as the record `training` has them."""
-        vectors = starts.copy()
-        ends = chosen["step"].to_numpy()
+        rates, ends = chosen["rate"].to_numpy(), chosen["step"].to_numpy()
         lessons = [Lesson(cell, cell.items("train"))]
-        for step in self._descend(lessons, starts, cell.seeds, chosen["rate"].to_numpy()):
-            runs = step.runs.cpu().numpy()
-            due = step.number <= ends[runs]
-            vectors[runs[due]] = step.vectors[due].cpu().numpy()
-            if step.number == ends.max():
-                break
-        return vectors
+
+        def trained() -> Arrays:
+            vectors = starts.copy()
+            for step in self._descend(lessons, starts, cell.seeds, rates):
+                runs = step.runs.cpu().numpy()
+                due = step.number <= ends[runs]
+                vectors[runs[due]] = step.vectors[due].cpu().numpy()
+                if step.number == ends.max():
+                    break
+            return {"vectors": vectors}
+
+        return self._once(lessons, ["replay", starts, cell.seeds, rates, ends], trained)["vectors"]
+
+    def _once(
+        self, lessons: Sequence[Lesson], given: object, train: Callable[[], Arrays]
+    ) -> Arrays:
+        """From the cache, if this protocol has met the same lessons and what else is `given`. The
+        user's code may depend on anything, so it always runs."""
+        first = lessons[0].cell
+        if self.objective.runs_users_code or type(self) is not Training:
+            return train()
+
+        def question() -> object:
+            protocol = vars(self) | {"objective": [self.objective.name, self.objective.scope]}
+            text = first.ordinary.sentences if self.limits else None
+            rows = [
+                [_design(cell), cell.rules, _as_read(exposures), _as_read(self._dev(cell))]
+                for cell, exposures in lessons
+            ]
+            return [protocol, text, rows, given]
+
+        return first.scorer.remembered(question, train)
 
     def _dev(self, cell: Cell) -> list[Item]:
         return cell.dev_items if self.dev_every else []
@@ -159,3 +198,12 @@ class Training:
         by_side = rates[:, None] * (spread if self.rates_in_spreads else np.ones_like(spread))
         guard = Guard(cell.ordinary, self.limits) if self.limits else None
         return descend(start, cell.tensor(by_side), fitter, self.optimiser, guard)
+
+
+def _design(cell: Cell) -> object:
+    contrast = cell.contrast
+    return contrast.name, contrast.categories, dict(contrast.word_of), cell.names, contrast.groups
+
+
+def _as_read(rows: Sequence[Item]) -> object:
+    return [(i.kind, i.category, i.context, i.sentences, i.probe, i.unacceptable) for i in rows]

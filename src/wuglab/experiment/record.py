@@ -2,7 +2,6 @@
 
 import json
 import platform
-from importlib import metadata
 from typing import Any
 
 from wuglab.contract.condition import Condition
@@ -10,13 +9,13 @@ from wuglab.contract.piece import Piece
 from wuglab.errors import describe
 from wuglab.experiment.outline import left_out
 from wuglab.experiment.plan import ContrastPlan, Plan
+from wuglab.installation import package_versions
 from wuglab.plain_data import Opaque, PlainData
 from wuglab.results.identity import identity_of, study_record
 from wuglab.results.manifest import ConditionRecord, Manifest, PieceRecord
 from wuglab.seeding import digest
 from wuglab.version import __version__
 
-_PACKAGES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "pandas")
 _OF_AN_EXAMPLE = ("category", "sentence", "bad", "probe", "context")
 _LISTED_LEARNERS = 3  # exposures.csv has them all.
 
@@ -48,7 +47,7 @@ def manifest_for(plan: Plan) -> Manifest:
         "path": plan.run.path,
         "device": str(model.network.device),
         "packages": {"wuglab": __version__, "python": platform.python_version()}
-        | {name: metadata.version(name) for name in _PACKAGES},
+        | package_versions(),
         "ordinary_text": plan.study.ordinary.description,
         "contrasts": [_contrast_record(plan, part) for part in plan.contrasts],
         "conditions": [_condition_record(condition, plan) for condition in plan.conditions],

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # Its parts load on first use, so stored results open without them.
 
 ITEMS, STARTS = "items", "starts"
 BELOW, ABOVE = 0, 1
@@ -78,7 +78,7 @@ class Estimate:
             return 1.0
         if gap >= self.reach(side, 1e-30):
             return 1e-30
-        return float(10 ** optimize.brentq(lambda x: self.reach(side, 10**x) - gap, -30, 0))
+        return float(10 ** scipy.optimize.brentq(lambda x: self.reach(side, 10**x) - gap, -30, 0))
 
     def reach(self, side: int, alpha: float) -> float:
         """How far the interval extends on one side."""
@@ -94,7 +94,7 @@ class Estimate:
         """Each kind of unit has its own Student's t, as in Banerjee's interval. One t on pooled
         degrees of freedom is too narrow whenever two or three units happen to agree."""
         return [
-            -float(special.stdtrit(source.freedom, alpha / 2)) * math.sqrt(source.variance)
+            -float(scipy.special.stdtrit(source.freedom, alpha / 2)) * math.sqrt(source.variance)
             for source in self.sources
         ]
 
@@ -105,10 +105,10 @@ class Estimate:
         room = abs(self.limits[side] - self.value) / span
         if not (0.5 < room < 1 - _ROUNDING and reach > _ROUNDING):
             return 0.0
-        size = room * (1 - room) * (special.ndtri(alpha / 2) * span / reach) ** 2
+        size = room * (1 - room) * (scipy.special.ndtri(alpha / 2) * span / reach) ** 2
         if not size > _ROUNDING:
             return 0.0
-        limit = special.betaincinv(size * room, size * (1 - room) + 1, alpha / 2)
+        limit = scipy.special.betaincinv(size * room, size * (1 - room) + 1, alpha / 2)
         return span * (room - float(limit))
 
     def _unseen(self, side: int, alpha: float) -> dict[str, float]:

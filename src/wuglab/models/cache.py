@@ -1,4 +1,4 @@
-"""Slot states on disk, so that no forward pass is made twice.
+"""The cache on disk, and the slot states in it, so that no forward pass is made twice.
 
 One file holds one batch. Its name is the hash of its bytes and it appears in one step, so
 jobs can share the folder without locks, also over NFS, and damage is always noticed.
@@ -31,16 +31,16 @@ def limit_mb() -> float:
         raise InputError(f"WUGLAB_CACHE_MB is '{typed}'. Give a number of megabytes.") from None
 
 
-def _root() -> Path:
+def folder_for(model_key: str) -> Path:
     """The first version's may hold a changed model's states under another's key. They are never
     read, and go like any others that are not used."""
-    return files.cache_folder() / "slot-states-2"
+    return files.cache_folder() / "slot-states-2" / model_key[:32]
 
 
 def entries() -> list[tuple[Path, os.stat_result]]:
     """Every cached file, the most recently used first."""
     listed = []
-    for path in files.cache_folder().glob("slot-states-*/*/*.safetensors"):
+    for path in files.cache_folder().glob("slot-states-*/*/*"):
         with suppress(OSError):  # Another job may have just evicted it.
             listed.append((path, path.stat()))
     return sorted(listed, key=lambda entry: -entry[1].st_mtime)
@@ -66,7 +66,7 @@ def trim(most_mb: float) -> None:
 
 class StateCache:
     def __init__(self, model_key: str) -> None:
-        self._folder = _root() / model_key[:32]
+        self._folder = folder_for(model_key)
         self._keys: dict[Path, set[bytes]] = {}  # Of the files seen so far.
 
     def read(self, wanted: Collection[bytes]) -> dict[bytes, np.ndarray]:

@@ -39,6 +39,7 @@ _REMOTE = "transformers_modules."  # Where `transformers` puts a model's own cod
 class Fingerprint:
     build: str  # Of the modules, their settings and their buffers. Equal in any process.
     is_identified: bool
+    renamed: list[tuple[str, str]] = field(repr=False)  # Functions under another's name.
     # Only good within this process: the weights' checksums, and which functions are in use.
     contents: list[object] = field(repr=False)
 
@@ -84,7 +85,8 @@ def fingerprint(model: nn.Module, with_weights: bool) -> Fingerprint:
     return Fingerprint(
         digest([build, sources, borrowed]),
         not (patches or hooks or settings.opaque),
-        [weights, hooks, patches, renamed, settings.opaque],
+        sorted(renamed),
+        [weights, hooks, patches, settings.opaque],
     )
 
 

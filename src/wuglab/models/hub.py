@@ -29,6 +29,12 @@ def snapshot(spec: ModelSpec) -> Path | None:
     return Path(path).parent if isinstance(path, str) else None
 
 
+def refresh(spec: ModelSpec) -> None:
+    """Asks the hub which commit a branch is at, as loading would. Offline, nothing changes."""
+    with suppress(OSError, ValueError):
+        huggingface_hub.hf_hub_download(spec.name, "config.json", revision=spec.revision)
+
+
 def _listed(folder: Path, entry: str) -> list[str]:
     """The files that a single file or an index of shards stands for."""
     if not entry.endswith(".index.json"):

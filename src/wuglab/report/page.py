@@ -17,8 +17,8 @@ from wuglab.contract.verdicts import confidence_of, intervals_over
 from wuglab.csvs import write_rows
 from wuglab.report import methods
 from wuglab.report.contents import Drawn
+from wuglab.report.headline import main_grids
 from wuglab.report.latex import to_latex
-from wuglab.report.terminal import main_grids
 from wuglab.results.stored import StoredResults
 from wuglab.study.markup import parse, with_layout_shown
 from wuglab.version import __version__

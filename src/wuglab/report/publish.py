@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from wuglab import files
@@ -11,12 +10,12 @@ from wuglab.contract.analysis import Analysis
 from wuglab.errors import InputError
 from wuglab.progress import Progress
 from wuglab.report import contents
+from wuglab.report.headline import headline_parts
 from wuglab.report.latex import to_latex
 from wuglab.report.page import render_page
+from wuglab.results import report_files
+from wuglab.results.report_files import HEADLINE, PAGE
 from wuglab.results.stored import StoredResults
-
-PAGE = "report.html"
-_WRITTEN = ".wuglab-report.json"  # The hash of each file as we last wrote it.
 
 
 def store_sections(results: StoredResults, analyses: Sequence[Analysis]) -> dict[str, str]:
@@ -32,13 +31,13 @@ def store_sections(results: StoredResults, analyses: Sequence[Analysis]) -> dict
 def publish(results: StoredResults, progress: Progress) -> Path:
     """A file that the user has edited stays. If ours now differs from what they edited, it is
     written beside theirs."""
-    written = _written(results.path)
+    written = report_files.written(results.path)
     for name, content in _files(results):
         path, ours = results.path / name, hashlib.sha256(content).hexdigest()
         on_disk = files.file_hash(path) if path.is_file() and path.stat().st_size else None
         # Of the files that we have no hash for, only a LaTeX table is taken for the user's.
         known = (None, ours, written.get(name, None if path.suffix == ".tex" else on_disk))
-        if on_disk not in known and name != PAGE:
+        if on_disk not in known and name not in (PAGE, HEADLINE):
             if written.get(name) != ours:
                 path = path.with_stem(f"{path.stem}.new")
                 files.write(path, content)
@@ -47,7 +46,7 @@ def publish(results: StoredResults, progress: Progress) -> Path:
         elif on_disk != ours:
             files.write(path, content)
         written[name] = ours
-    files.write(results.path / _WRITTEN, json.dumps(written, indent=0))
+    report_files.note_written(results.path, written)
     return results.path / PAGE
 
 
@@ -63,17 +62,5 @@ def _files(results: StoredResults) -> Iterator[tuple[str, bytes]]:
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"two analyses would write {twice}. Give your plot or table another name.")
     yield from outputs
+    yield HEADLINE, json.dumps(headline_parts(results)).encode()
     yield PAGE, render_page(results, sections).encode()
-
-
-def _written(folder: Path) -> dict[str, str]:
-    with suppress(OSError, ValueError):
-        return dict(json.loads((folder / _WRITTEN).read_bytes()))
-    return {}
-
-
-def is_incomplete(folder: Path) -> bool:
-    """Whether a file of the report is missing or empty, or the page is not as it was written."""
-    written = _written(folder)
-    absent = any(not (folder / n).is_file() or not (folder / n).stat().st_size for n in written)
-    return absent or PAGE not in written or files.file_hash(folder / PAGE) != written[PAGE]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wuglab.models.memo import Arrays
 from wuglab.models.trees import Past
 from wuglab.scoring.scorer import Scorer
 from wuglab.seeding import named_rng
@@ -21,7 +22,11 @@ def sentences_of(text: OrdinaryText, scorer: Scorer) -> tuple[str, ...]:
     """What the model writes is drawn from its own probabilities, by a named random stream."""
     if text.sentences:
         return text.sentences
-    return scorer.within_memory(lambda: _written(text, scorer))
+
+    def written() -> Arrays:
+        return {"text": np.array(scorer.within_memory(lambda: _written(text, scorer)), str)}
+
+    return tuple(scorer.remembered(lambda: ["text", text.prompts], written)["text"].tolist())
 
 
 def _written(text: OrdinaryText, scorer: Scorer) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from wuglab.errors import InputError
 from wuglab.models import hub
 from wuglab.models.spec import ModelSpec
 from wuglab.report.methods import methods
-from wuglab.report.publish import is_incomplete
+from wuglab.results.report_files import is_incomplete
 from wuglab.seeding import digest
 from wuglab.study.versions import ModelVersion
 

@@ -1,0 +1,46 @@
+"""Trained words and scores on disk, each under a hash of all that went into it."""
+
+import hashlib
+import io
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from wuglab import files
+from wuglab.installation import code_hash
+from wuglab.models import cache
+from wuglab.plain_data import PlainData
+
+Arrays = dict[str, np.ndarray]
+
+
+class Memo:
+    """One file holds one answer. It appears in one step, and its checksums show any damage."""
+
+    def __init__(self, model_key: str) -> None:
+        self._folder = cache.folder_for(model_key)
+        self._room = 0.0  # The bytes that may be written before the cache is trimmed again.
+
+    def answer(self, question: object, compute: Callable[[], Arrays]) -> Arrays:
+        """`question` is plain data, with any arrays and tensors, that decides the answer."""
+        asked = json.dumps([code_hash(), question], default=PlainData().of)
+        path = self._folder / f"{hashlib.sha256(asked.encode()).hexdigest()}.npz"
+        with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(path) as stored:
+            arrays = dict(stored)
+            with suppress(OSError):  # The cache may be read-only.
+                os.utime(path)
+            return arrays
+        computed: dict[str, Any] = compute()
+        np.savez(content := io.BytesIO(), **computed)
+        with suppress(OSError):  # A full or read-only cache costs time, and nothing else.
+            files.write(path, content.getvalue())
+        self._room -= content.tell()
+        if self._room < 0:  # Not after every file, since trimming lists them all.
+            cache.trim(cache.limit_mb())
+            self._room = cache.limit_mb() * 2**20 / 100
+        return computed

@@ -1,0 +1,45 @@
+"""The main tables and findings, which the terminal shows and the page begins with."""
+
+from itertools import islice
+from typing import Any
+
+from wuglab.analyses import hypotheses_report, people
+from wuglab.analyses.accuracy import accuracy_grid
+from wuglab.analyses.effects import effect_grids
+from wuglab.analyses.other_exposures import trend_finding
+from wuglab.contract import gains
+from wuglab.contract.sections import Finding, Grid
+from wuglab.contract.verdicts import damage
+from wuglab.report.sweep import comparison_findings, sweep_grids
+from wuglab.results.stored import StoredResults
+
+
+def main_grids(results: StoredResults) -> list[Grid]:
+    if results.is_sweep:
+        return [grid for grid in sweep_grids(results) if grid.rows]
+    grids = [accuracy_grid(results), *effect_grids(results), people.correlation_grid(results)]
+    if results.has("tests"):
+        grids.append(hypotheses_report.tests_grid(results, hypotheses_report.main_tests(results)))
+    return [grid for grid in grids if grid and grid.rows and not grid.folded]
+
+
+def main_findings(results: StoredResults) -> list[Finding]:
+    """The first finding, and those on the user's own questions."""
+    if results.is_sweep:
+        return list(comparison_findings(results))
+    asked = [*islice(gains.findings(results), 1), *hypotheses_report.findings(results)]
+    asked += trend_finding(results) if results.manifest["path"] == "full" else ()
+    return [*asked, people.finding(results)] if results.has("correlations") else asked
+
+
+def headline_parts(results: StoredResults) -> dict[str, Any]:
+    """As plain data, for the terminal to lay out."""
+    warnings = [damage(results), results.caveat]
+    answers = (f"{question} {answer}" for question, answer in main_findings(results))
+    return {
+        "grids": [
+            {"caption": grid.caption, "lines": [grid.header, *grid.rows], "labels": grid.labels}
+            for grid in main_grids(results)
+        ],
+        "paragraphs": [*answers, *(f"Warning: {text}" for text in warnings if text)],
+    }
