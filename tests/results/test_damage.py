@@ -94,7 +94,8 @@ def test_an_edit_survives_a_new_report(out, command):
         assert (out / "latex/accuracy.tex").read_text() == "edited"
 
 
-def test_nothing_in_the_folder_names_a_folder_of_the_users(whole, saved, out):
+def test_nothing_in_the_folder_names_a_folder_of_the_users(whole, saved, out, command):
+    assert "already holds" in command(*whole[1])[2]  # This test's cache learns the model's place.
     for path in (path for path in out.rglob("*") if path.is_file()):
         for folder in (whole[0].parent, Path(saved("bert")).parent):
             assert folder.name.encode() not in path.read_bytes(), path

@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,7 @@ class Filling:
     plan: Plan
     manifest: Manifest
     progress: Progress
+    leave_receipt: Callable[[Path, Manifest], None] | None
 
     def fill(self, folder: Path, shard: tuple[int, int] | None, wait: bool) -> Filled:
         """Gives the folder that holds the run. That is a new one beside `folder`, if the run had
@@ -44,6 +45,7 @@ class Filling:
                 if is_incomplete(folder):
                     self.progress.say("Writing the report")
                     publish.publish(Results(folder, stored), self.progress)
+                self._vouch(folder, stored)
                 discard_checkpoints(folder)
             elif not shard:
                 stored = self._finished(folder, self._computed(folder))
@@ -69,9 +71,14 @@ class Filling:
         sections = publish.store_sections(Results(folder, manifest), self.plan.added_analyses)
         manifest = {**manifest, "files": {VECTORS: manifest["files"][VECTORS], **sections}}
         publish.publish(Results(folder, manifest), self.progress)
+        self._vouch(folder, manifest)
         manifest = write_manifest(folder, manifest, complete=True)
         discard_checkpoints(folder)
         return manifest
+
+    def _vouch(self, folder: Path, manifest: Manifest) -> None:
+        if self.leave_receipt:
+            self.leave_receipt(folder, manifest)
 
     def _set_aside(self, damaged: list[Path]) -> None:
         self.progress.say(f"Making again: {', '.join(path.name for path in damaged)}")

@@ -17,6 +17,7 @@ from wuglab.installation import code_hash
 from wuglab.models import hub
 from wuglab.models.spec import ModelSpec
 from wuglab.results.identity import identity_of, study_record
+from wuglab.results.manifest import Manifest
 from wuglab.results.report_files import is_incomplete
 from wuglab.seeding import digest
 from wuglab.study.design import Study
@@ -30,14 +31,14 @@ class Receipt:
     def __init__(self, study: Study, spec: ModelSpec, in_sweep: bool) -> None:
         given = sorted(study.settings.model_fields_set)
         self._asked = [identity_of(study, study.settings), given, study_record(study), in_sweep]
-        self._spec, self._folder_state = spec, _state_of(spec.folder)
+        self.spec, self._folder_state = spec, _state_of(spec.folder)
         self._is_unpatched = "torch" not in sys.modules  # Else its code may have been changed.
 
     def finished(self, candidates: Iterator[Path], named_by_us: bool) -> Results | None:
         """The first of the folders that holds this run, whole and with its report."""
         receipts = {folder: receipt for folder in candidates if (receipt := _read(folder))}
-        if receipts and not self._spec.folder:
-            hub.refresh(self._spec)
+        if receipts and not self.spec.folder:
+            hub.refresh(self.spec)
         request = self._request()
         for folder, receipt in receipts.items():
             if receipt["request"] == request and (
@@ -50,22 +51,22 @@ class Receipt:
         return None
 
     def _vouches_for(self, results: Results, receipt: dict[str, object]) -> bool:
-        if receipt["manifest"] != digest(results.manifest):
+        if receipt["run"] != _run_of(results.manifest):
             return False
         if results.damaged_files() or is_incomplete(results.path):
             return False
         return bool(self._is_unpatched and receipt["unpatched"]) or receipt["code"] == self._code()
 
-    def leave(self, results: Results, name: str) -> None:
+    def leave(self, folder: Path, manifest: Manifest, name: str) -> None:
         """`name` is the one that we would give the folder."""
-        if all(results.manifest["fingerprints"].values()) and (code := self._code()):
-            receipt = {"request": self._request(), "manifest": digest(results.manifest)}
-            whole = receipt | {"name": name, "code": code, "unpatched": self._is_unpatched}
+        if all(manifest["fingerprints"].values()) and (code := self._code()):
+            receipt = {"request": self._request(), "run": _run_of(manifest), "name": name}
+            whole = receipt | {"code": code, "unpatched": self._is_unpatched}
             with suppress(OSError):  # Without it, the model is loaded once more.
-                files.write(results.path / _NAME, json.dumps(whole))
+                files.write(folder / _NAME, json.dumps(whole))
 
     def _request(self) -> str:
-        model_files = self._folder_state or _state_of(hub.snapshot(self._spec))
+        model_files = self._folder_state or _state_of(hub.snapshot(self.spec))
         return digest([self._asked, model_files, code_hash()])
 
     def _code(self) -> str | None:
@@ -73,13 +74,17 @@ class Receipt:
         from wuglab.models import stock
         from wuglab.models.fingerprint import fingerprint
 
-        if self._spec.folder and (self._spec.folder / "adapter_config.json").exists():
+        if self.spec.folder and (self.spec.folder / "adapter_config.json").exists():
             return None  # Its base model lies elsewhere.
-        with suppress(InputError), stock.explained(self._spec):
-            empty = stock.skeleton(self._spec, stock.load_config(self._spec))
+        with suppress(InputError), stock.explained(self.spec):
+            empty = stock.skeleton(self.spec, stock.load_config(self.spec))
             built = fingerprint(empty, with_weights=False)
             return digest([built.build, built.renamed]) if built.is_identified else None
         return None
+
+
+def _run_of(manifest: Manifest) -> str:
+    return digest([manifest.get(key) for key in ("identity", "fingerprints", "model")])
 
 
 def _state_of(folder: Path | None) -> list[object]:
@@ -92,6 +97,6 @@ def _state_of(folder: Path | None) -> list[object]:
 def _read(folder: Path) -> dict[str, object]:
     with suppress(OSError, ValueError, TypeError):
         receipt = dict(json.loads((folder / _NAME).read_bytes()))
-        if receipt.keys() == {"request", "manifest", "name", "code", "unpatched"}:
+        if receipt.keys() == {"request", "run", "name", "code", "unpatched"}:
             return receipt
     return {}

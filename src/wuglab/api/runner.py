@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from wuglab.api.given_model import GivenModel
 from wuglab.api.receipts import Receipt
 from wuglab.api.results import Results, load
 from wuglab.errors import NOWHERE, InputError, Problem, any_fatal, describe, raise_fatal
+from wuglab.models import known_folders
 from wuglab.models.spec import ModelSpec
 from wuglab.progress import Progress
 from wuglab.results.folder import stored_manifest
@@ -145,6 +147,7 @@ def carry_out(
     if receipt and (finished := receipt.finished(places, named_by_us=output is None)):
         said = f"{finished.path} already holds this run, finished"
         progress.say("\nNote: ".join([said, *finished.manifest["notes"]]))
+        known_folders.remember(finished.manifest["model"]["weights_hash"], receipt.spec.folder)
         return finished
     progress.say(f"Loading {study.settings.model}")
     lab = request.lab(study)
@@ -152,7 +155,6 @@ def carry_out(
     from wuglab.api.filling import Filling
     from wuglab.experiment.outline import outline
     from wuglab.experiment.record import manifest_for
-    from wuglab.models import known_folders
     from wuglab.models.devices import exact_arithmetic
 
     with exact_arithmetic():
@@ -161,12 +163,12 @@ def carry_out(
         if not progress.quiet:
             progress.say("\nNote: ".join([outline(plan), *describe(plan.problems)]))
         manifest = manifest_for(plan)
-        if local := lab.spec.folder:
-            known_folders.remember(manifest["model"]["weights_hash"], local)
+        known_folders.remember(manifest["model"]["weights_hash"], lab.spec.folder)
         key = digest([manifest["identity"], manifest["fingerprints"]])[:8]
         name = files.slug(f"{study.name}-{Path(plan.settings.label).name}-{key}")
         folder = _RESULTS / name if output is None else files.user_path(output)
-        filling = Filling(plan, manifest, progress)
+        leave_receipt = partial(receipt.leave, name=name) if receipt else None
+        filling = Filling(plan, manifest, progress, leave_receipt)
         holder, manifest = filling.fill(folder, request.shard, wait=request.in_sweep)
     if not holder.samefile(folder) and output is not None:
         stored, ours = load(folder).manifest.get("fingerprints", {}), manifest["fingerprints"]
@@ -177,8 +179,6 @@ def carry_out(
             f"are in {holder}."
         )
     results = Results(holder, manifest)
-    if receipt:
-        receipt.leave(results, name)
     results.own_analyses = plan.added_analyses
     results.lab = lab if request.model.lab or request.model.loaded is not None else None
     return results

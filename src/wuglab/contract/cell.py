@@ -232,7 +232,7 @@ class Cell:
 
     def dev_scores(self, vectors: Any) -> np.ndarray:
         """[runs]: what selection on dev goes by, for a stack of `vectors`."""
-        score = DevScore(self.scorer, self.rules, [self.stimuli("dev")])
+        score = DevScore(self.scorer, self.rules, [self.stimuli("dev")], reused=False)
         return score(self._stack(vectors), self.scorer.tensor([0] * len(vectors), torch.long))
 
     def logprobs(

@@ -170,7 +170,7 @@ class Training:
 
     def _dev_score(self, cells: Sequence[Cell]) -> DevScore | None:
         dev = [StimulusSet(cell.contrast, self._dev(cell)) for cell in cells]
-        return DevScore(cells[0].scorer, cells[0].rules, dev) if dev[0].items else None
+        return DevScore(cells[0].scorer, cells[0].rules, dev, reused=True) if dev[0].items else None
 
     def _chosen(
         self,

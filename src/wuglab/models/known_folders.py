@@ -14,7 +14,9 @@ def _note(weights_hash: str) -> Path:
     return files.cache_folder() / "model-folders" / files.slug(weights_hash)
 
 
-def remember(weights_hash: str, folder: Path) -> None:
+def remember(weights_hash: str, folder: Path | None) -> None:
+    if folder is None:
+        return
     with suppress(OSError):  # Without the note, the user names the folder again.
         files.write(_note(weights_hash), str(folder.resolve()))
 

@@ -82,8 +82,8 @@ class _Growing:
 
     def is_full(self, most_nodes: int, inherit: bool) -> bool:
         read_again = self._opening - (self._first_fixed if inherit else 0)
-        room = min(max(most_nodes, _GROWTH * read_again), _GROWTH * most_nodes)
-        return len(self._nodes) - self._first >= room
+        grown = _GROWTH * min(read_again, most_nodes)
+        return len(self._nodes) >= max(self._first + most_nodes, grown)
 
     def fixed_path(self, length: int) -> np.ndarray:
         """The latest query's first nodes, as far as they are fixed, numbered among those."""

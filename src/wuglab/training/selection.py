@@ -28,8 +28,10 @@ class Chosen(NamedTuple):
 class DevScore:
     """Accuracy, or for unpaired rows the good ones' mean log-probability less the bad ones'."""
 
-    def __init__(self, scorer: Scorer, rules: Rules, stimulus_sets: Sequence[StimulusSet]) -> None:
-        self._test = Test(scorer, rules, stimulus_sets, reused=True)
+    def __init__(
+        self, scorer: Scorer, rules: Rules, stimulus_sets: Sequence[StimulusSet], reused: bool
+    ) -> None:
+        self._test = Test(scorer, rules, stimulus_sets, reused)
         self._items = stimulus_sets[0].items
         self.is_accuracy = stimulus_sets[0].items[0].kind != "unpaired"
         self._weights = np.zeros(
