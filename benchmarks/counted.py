@@ -45,7 +45,7 @@ def count_products(stock: bool) -> None:
 
 
 def watch_run(stock: bool) -> None:
-    """As in the plain command, the helpers start before torch is imported."""
+    """Products are counted from when the helpers stand by, and their memory when they end."""
     from wuglab.report import helpers
 
     standing_by, shutdown = helpers.standing_by, ProcessPoolExecutor.shutdown

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,13 @@ def two_cores(monkeypatch):
     monkeypatch.setattr(helpers, "usable_cores", lambda: 2)
 
 
+@contextmanager
+def started():
+    with helpers.standing_by():
+        helpers.start()
+        yield
+
+
 def contents(folder):
     return {p.relative_to(folder): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
 
@@ -62,9 +70,9 @@ def test_helpers_draw_the_very_same_report_however_they_are_started(study, saved
 
 
 def test_work_comes_back_in_order_and_so_does_an_error():
-    with helpers.standing_by():
+    with started():
         parts, places = zip(*helpers.share(where, "abcde"), strict=True)
-    with helpers.standing_by(), pytest.raises(wuglab.InputError, match="^a bad part$"):
+    with started(), pytest.raises(wuglab.InputError, match="^a bad part$"):
         helpers.share(where, ["a", "bad"])
     assert parts == tuple("abcde") and os.getpid() not in places
     assert not multiprocessing.active_children()
@@ -72,12 +80,12 @@ def test_work_comes_back_in_order_and_so_does_an_error():
 
 
 def test_the_work_is_done_though_a_helper_dies():
-    with helpers.standing_by():
+    with started():
         assert helpers.share(where, ["a", "fatal"]) == [("a", os.getpid()), ("fatal", os.getpid())]
 
 
 def test_the_work_is_done_though_a_helper_was_killed_long_before():
-    with helpers.standing_by():
+    with started():
         first = multiprocessing.active_children()[0]
         first.kill()
         first.join()
@@ -87,7 +95,7 @@ def test_the_work_is_done_though_a_helper_was_killed_long_before():
 def test_a_child_that_is_no_helper_is_left_alone():
     children = [multiprocessing.Process(target=time.sleep, args=(60,)) for _ in range(2)]
     children[0].start()
-    with helpers.standing_by():
+    with started():
         children[1].start()
     alive = [child.is_alive() for child in children]
     for child in children:
@@ -110,7 +118,7 @@ def test_the_work_is_done_though_the_second_helper_is_refused(monkeypatch):
         start(process)
 
     monkeypatch.setattr(multiprocessing.process.BaseProcess, "start", only_one)
-    with helpers.standing_by():
+    with started():
         assert helpers.share(where, "a") == [("a", os.getpid())]
     assert not multiprocessing.active_children()
 
@@ -119,6 +127,7 @@ def test_the_work_is_done_though_the_second_helper_is_refused(monkeypatch):
 def test_no_helper_outlives_a_killed_command():
     script = """
     with helpers.standing_by():
+        helpers.start()
         print(len(multiprocessing.active_children()), flush=True)
         os.kill(os.getpid(), signal.SIGKILL)
     """
@@ -130,6 +139,7 @@ def test_no_helper_outlives_a_killed_command():
 def test_ctrl_c_gets_one_line():
     script = """
     def interrupted(**options):
+        helpers.start()
         assert ready.acquire() and ready.acquire()
         os.killpg(0, signal.SIGINT)
         time.sleep(60)

@@ -133,8 +133,9 @@ def rebuild_report(folder: str | os.PathLike[str], *, quiet: bool = False) -> Pa
         folder: Of a finished run or sweep. A figure or table that you have edited there is kept.
         quiet: Show no progress.
     """
-    from wuglab.report import publish
+    from wuglab.report import helpers, publish
 
+    helpers.start()
     results = load(folder)
     results.verify()
     return publish.publish(results.untouched, Progress(quiet))

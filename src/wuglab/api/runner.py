@@ -15,6 +15,7 @@ from wuglab.errors import NOWHERE, InputError, Problem, any_fatal, describe, rai
 from wuglab.models import known_folders
 from wuglab.models.spec import ModelSpec
 from wuglab.progress import Progress
+from wuglab.report import helpers
 from wuglab.results.folder import stored_manifest
 from wuglab.seeding import digest
 from wuglab.study.design import Study
@@ -150,13 +151,14 @@ def carry_out(
         known_folders.remember(finished.manifest["model"]["weights_hash"], receipt.spec.folder)
         return finished
     progress.say(f"Loading {study.settings.model}")
-    lab = request.lab(study)
 
     from wuglab.api.filling import Filling
     from wuglab.experiment.outline import outline
     from wuglab.experiment.record import manifest_for
     from wuglab.models.devices import exact_arithmetic
 
+    helpers.start()
+    lab = request.lab(study)
     with exact_arithmetic():
         plan = request.plan(study, lab)
         raise_fatal(plan.problems)

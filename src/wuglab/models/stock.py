@@ -11,7 +11,6 @@ from unittest import mock
 
 import torch
 import transformers
-from accelerate import init_empty_weights
 from huggingface_hub.errors import GatedRepoError
 from transformers.models.auto import modeling_auto
 from transformers.utils import import_utils
@@ -58,6 +57,8 @@ def _dtype_to_hold(spec: ModelSpec, config: Any) -> str:
 
 def skeleton(spec: ModelSpec, config: Any) -> Any:
     """The model's modules and buffers as they are built in float32, with no weights."""
+    from accelerate import init_empty_weights  # Slow, and a report does without.
+
     trust = {"trust_remote_code": spec.trust_remote_code}
     with quiet(), torch.random.fork_rng([]), init_empty_weights(include_buffers=False):
         return _auto_class(config).from_config(copy.deepcopy(config), dtype=torch.float32, **trust)

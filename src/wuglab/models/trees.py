@@ -13,9 +13,8 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from torch import Tensor, nn
-from transformers import AttentionInterface, AttentionMaskInterface
-from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 from wuglab.models.ordered import rows_at
 
@@ -55,6 +54,8 @@ class Tree:
         """For one pass of a model with these `configs`, which must be copies of our own."""
         stock = [config._attn_implementation for config in configs]
         self._stock = stock[0]
+        transformers.AttentionInterface.register(_NAME, _attention)
+        transformers.AttentionMaskInterface.register(_NAME, _mask)
         with ExitStack() as undo:
             undo.callback(_current.reset, _current.set(self))
             for config, name in reversed(list(zip(configs, stock, strict=True))):
@@ -84,7 +85,7 @@ class Tree:
         wanted = ((queries, self._queries), (keys, self._keys), (values, self._keys))
         blocks = (rows_at(part, at.flatten()).unflatten(0, at.shape) for part, at in wanted)
         eager = getattr(sys.modules[type(module).__module__], "eager_attention_forward", None)
-        stock: Any = ALL_ATTENTION_FUNCTIONS.get(self._stock, eager)
+        stock: Any = transformers.modeling_utils.ALL_ATTENTION_FUNCTIONS.get(self._stock, eager)
         output, _ = stock(module, *(block.transpose(1, 2) for block in blocks), mask, **options)
         return output.flatten(0, 1)[None, : len(queries)]
 
@@ -124,7 +125,3 @@ def _attention(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor, **kw: Any
 ) -> tuple[Tensor, None]:
     return _current.get().attend(module, (query, key, value), attention_mask, **kw), None
-
-
-AttentionInterface.register(_NAME, _attention)
-AttentionMaskInterface.register(_NAME, _mask)

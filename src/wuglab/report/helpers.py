@@ -1,7 +1,8 @@
 """Processes that draw a report's sections side by side.
 
-Only the command starts them, since a caller's script may not be safe to import twice. It does so
-first of all: they then load matplotlib while it loads torch, and inherit no lock on a folder.
+Only the command starts them, since a caller's script may not be safe to import twice. They start
+before a model is loaded or a folder is locked, so that they inherit neither. Where they are forked,
+they wait until torch is imported. To import it again would take a core from the first passes.
 """
 
 import multiprocessing
@@ -12,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
+from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
 import pandas as pd
@@ -20,6 +22,8 @@ from wuglab.process import usable_cores
 
 _MOST = 4  # More would only wait for the slowest section.
 _pool: ContextVar[Executor | None] = ContextVar("pool", default=None)
+# While helpers are wanted and not yet started: the set in which they are to be noted.
+_wanted: ContextVar[set[BaseProcess] | None] = ContextVar("wanted", default=None)
 
 Part = TypeVar("Part")
 Done = TypeVar("Done")
@@ -27,21 +31,33 @@ Done = TypeVar("Done")
 
 @contextmanager
 def standing_by() -> Iterator[None]:
-    """For one report. There are none on one core, or where the system refuses them."""
-    others, ours = set(multiprocessing.active_children()), set()
+    """For one report. Whoever makes it calls `start` once their imports are done."""
+    ours: set[BaseProcess] = set()
+    _wanted.set(ours)
     try:
-        try:
-            with suppress(OSError, NotImplementedError):
-                _pool.set(_started())
-        finally:
-            ours = set(multiprocessing.active_children()) - others
+        if multiprocessing.get_start_method() != "fork":
+            start()
         yield
     finally:
+        _wanted.set(None)
         for unused in ours:  # An error need not wait for them.
             unused.kill()
             unused.join()
         if pool := _taken():
             pool.shutdown()
+
+
+def start() -> None:
+    """There are none outside `standing_by`, on one core, or where the system refuses them."""
+    if (ours := _wanted.get()) is None:
+        return
+    _wanted.set(None)
+    others = set(multiprocessing.active_children())
+    try:
+        with suppress(OSError, NotImplementedError):
+            _pool.set(_started())
+    finally:
+        ours |= set(multiprocessing.active_children()) - others
 
 
 def share(work: Callable[[Part], Done], parts: Sequence[Part]) -> list[Done]:
