@@ -44,7 +44,7 @@ class Inputs:
 
     @cached_property
     def build_options(self) -> dict[str, int]:
-        return {"spare": self.count(4, 20), "dev": self.count(5, 50), "test": self.count(10, 100)}
+        return {"spare": self.count(4, 10), "dev": self.count(5, 20), "test": self.count(10, 50)}
 
     @cached_property
     def one_contrast(self) -> Path:
