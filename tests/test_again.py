@@ -117,6 +117,16 @@ def test_damaged_words_are_trained_again(anew, calls, damage):
     assert trainings
 
 
+def test_an_answer_under_another_name_is_not_used(anew):
+    first = anew(paper_only=True)
+    paths = sorted(path for path, _ in cache.entries() if path.suffix == ".npz")
+    contents = [path.read_bytes() for path in paths]
+    for path, content in zip(paths, contents[1:] + contents[:1], strict=True):
+        path.write_bytes(content)
+    assert len(paths) > 1
+    assert_same(first, anew(paper_only=True))
+
+
 def test_other_code_trains_again(anew, calls, monkeypatch):
     anew(paper_only=True)
     trainings = calls(training, "descend")
@@ -134,7 +144,7 @@ def finished(study, saved):
 def test_a_finished_study_loads_no_model(finished, study, calls):
     loads = calls(stock, "load_stock")
     shutil.copytree(finished.path, "results/a-copy")
-    again = wuglab.run(study, model="model", **QUICK)
+    again = wuglab.run(study, model="model", batch_size=2, **QUICK)
     assert again.path == finished.path and repr(again) == repr(finished)
     assert wuglab.run(study, model="model", output="results/a-copy", **QUICK).path.name == "a-copy"
     assert not loads

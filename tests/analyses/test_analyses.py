@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 from wuglab.analyses import accounts
+from wuglab.analyses.movement import _separation
 from wuglab.inference.comparison import Means
 from wuglab.inference.ratio import fieller
 from wuglab.inference.units import Unit
@@ -183,6 +184,15 @@ def test_regions_have_their_exemplars_mean_and_covariance():
     own = space.coordinates(space.points)[labels == 1]
     np.testing.assert_allclose(drawn.mean(0), own.mean(0), atol=0.15)
     np.testing.assert_allclose(np.cov(drawn.T), np.cov(own.T), rtol=0.07, atol=0.25)
+
+
+def test_words_that_move_alike_get_no_test_of_their_separation():
+    rng = np.random.default_rng(0)
+    space = fit_space(rng.normal(size=(20, 8)), np.arange(20) % 2, 2)
+    start = rng.normal(size=(5, 2, 8))
+    alike = start + rng.normal(size=(5, 1, 8)) + rng.normal(0, 1e-7, start.shape)
+    assert not list(_separation(space, space.coordinates, start, alike, 0.95))
+    assert list(_separation(space, space.coordinates, start, alike + space.centroids, 0.95))
 
 
 def test_movement_is_along_the_line_between_the_centroids(run, study):

@@ -99,7 +99,7 @@ def test_jobs_can_share_the_cache_while_it_is_cleared(counted):
 def test_the_size_bound_and_the_command(counted, command, monkeypatch):
     counted()
     whole = sum(status.st_size for _, status in cache.entries())
-    assert "for 1 models" in command("cache")[1]
+    assert "for 1 model\n" in command("cache")[1]
     assert "for 0 models" in command("cache", "clear")[1]
     monkeypatch.setenv("WUGLAB_CACHE_MB", str(whole / 2 / 2**20))
     counted(batch_size=2)

@@ -57,7 +57,7 @@ def fed(monkeypatch):
 @pytest.mark.parametrize("family", tiny.CAUSAL)
 def test_how_each_family_shares(tiny_lab, family):
     network = tiny_lab(family)[0].model.network
-    assert bool(network.longest_in_tree) == (family not in ("bloom", "gpt_neo"))
+    assert network.reads_trees == (family not in ("bloom", "gpt_neo"))
     assert can_share_prefixes(network) == (family != "bloom")
 
 
@@ -141,7 +141,21 @@ def test_a_long_text_does_not_change_how_short_ones_are_placed():
     model = tf.AutoModelForCausalLM.from_config(config).eval()
     words = two_words(wuglab.Lab(model, tokenizer))
     texts = ["we saw the big {wug}.", *CONTEXTS]
-    assert words.model.network.longest_in_tree == 16
+    assert words.model.network.reads_trees
+    found = words.score(texts).query("seed == 0").logprob
+    np.testing.assert_allclose(found, plain_scores(words, model, tokenizer, "", texts), atol=1e-3)
+
+
+def test_a_model_that_scales_attention_by_the_place_in_the_row():
+    _, tokenizer = tiny.make("llama")
+    size = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "head_dim": 8}
+    size |= {"vocab_size": len(tokenizer), "num_key_value_heads": 2, "initializer_range": 0.3}
+    size |= {"intermediate_size": 48, "intermediate_size_mlp": 48, "num_local_experts": 2}
+    torch.manual_seed(0)
+    config = tf.Llama4TextConfig(**size, no_rope_layers=[1, 0], floor_scale=24, attn_scale=1.0)
+    model = tf.AutoModelForCausalLM.from_config(config).eval()
+    words = two_words(wuglab.Lab(model, tokenizer))
+    texts = [*SENTENCES, *(f"{CONTEXTS[0]} {sentence}" for sentence in SENTENCES[:2]), CONTEXTS[1]]
     found = words.score(texts).query("seed == 0").logprob
     np.testing.assert_allclose(found, plain_scores(words, model, tokenizer, "", texts), atol=1e-3)
 

@@ -19,6 +19,8 @@ from wuglab.contract.study import first_few
 from wuglab.contract.vectors import Space
 from wuglab.contract.verdicts import share_of, verdict
 
+_ROUNDING = 1e-4  # Words whose moves differ by a smaller share have moved alike.
+
 
 class Movement(Analysis):
     """Where training took each word.
@@ -133,7 +135,7 @@ def _separation(
     before, after = ((_from_others(view(stack)) * axes).sum(-1).mean(-1) for stack in (start, end))
     # The change is the product of two stacks, each centred over the categories.
     length = np.linalg.norm(_from_others(end - start), axis=(1, 2)).mean()
-    if length > 0:
+    if length > _ROUNDING * np.linalg.norm(end - start, axis=(1, 2)).mean():
         change = mean_of(after - before, STARTS, confidence)
         most = length * np.linalg.norm(axes - axes.mean(0)) / count
         p = _chance_of_cosine(change.value / max(most, 1e-30), (count - 1) * dim)

@@ -6,7 +6,7 @@ code. Where no receipt fits, the model is loaded and the run's identity decides.
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,21 +29,20 @@ class Receipt:
     """For a study on a model that is given by name. Make it before the model is loaded."""
 
     def __init__(self, study: Study, spec: ModelSpec, in_sweep: bool) -> None:
-        given = sorted(study.settings.model_fields_set)
+        given = sorted(study.settings.model_fields_set - {"device", "batch_size"})
         self._asked = [identity_of(study, study.settings), given, study_record(study), in_sweep]
         self.spec, self._folder_state = spec, _state_of(spec.folder)
         self._is_unpatched = "torch" not in sys.modules  # Else its code may have been changed.
 
-    def finished(self, candidates: Iterator[Path], named_by_us: bool) -> Results | None:
+    def finished(self, candidates: Iterable[Path], named_by_us: bool) -> Results | None:
         """The first of the folders that holds this run, whole and with its report."""
         receipts = {folder: receipt for folder in candidates if (receipt := _read(folder))}
         if receipts and not self.spec.folder:
             hub.refresh(self.spec)
         request = self._request()
         for folder, receipt in receipts.items():
-            if receipt["request"] == request and (
-                receipt["name"] == folder.name or not named_by_us
-            ):
+            has_its_name = receipt["name"] == folder.name or not named_by_us
+            if receipt["request"] == request and has_its_name:
                 with suppress(InputError):
                     results = load(folder)
                     if self._vouches_for(results, receipt):
@@ -59,7 +58,9 @@ class Receipt:
 
     def leave(self, folder: Path, manifest: Manifest, name: str) -> None:
         """`name` is the one that we would give the folder."""
-        if all(manifest["fingerprints"].values()) and (code := self._code()):
+        snapshot = hub.snapshot(self.spec)  # Another job may have fetched a newer commit since.
+        is_known = manifest["model"]["commit"] == (snapshot and snapshot.name)
+        if is_known and all(manifest["fingerprints"].values()) and (code := self._code()):
             receipt = {"request": self._request(), "run": _run_of(manifest), "name": name}
             whole = receipt | {"code": code, "unpatched": self._is_unpatched}
             with suppress(OSError):  # Without it, the model is loaded once more.

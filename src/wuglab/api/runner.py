@@ -143,7 +143,7 @@ def carry_out(
     raise_fatal(study.problems)
     if output is not None:
         stored_manifest(files.user_path(output))
-    places = _RESULTS.glob("*") if output is None else iter([files.user_path(output)])
+    places = _RESULTS.glob("*") if output is None else [files.user_path(output)]
     receipt = request.receipt(study)
     if receipt and (finished := receipt.finished(places, named_by_us=output is None)):
         said = f"{finished.path} already holds this run, finished"

@@ -26,8 +26,8 @@ def estimate(plan: Plan) -> str:
         pieces: list[Condition | Analysis] = [*part.conditions.values(), *part.analyses]
         counts += learners * sum(_counts(cell, w) for p in pieces for w in p.model_work(cell))
     seconds = counts @ _unit_costs(plan.setup.scorer)
-    amount = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(1, seconds):.0f} seconds"
-    return f"Estimate: about {amount}"
+    amount = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(2, seconds):.0f} seconds"
+    return f"Estimate: about {amount}, or less where the cache has a part"
 
 
 def _counts(cell: Cell, work: Work) -> np.ndarray:

@@ -50,7 +50,7 @@ def describe() -> str:
     stored = entries()
     used, models = sum(s.st_size for _, s in stored) / 2**20, len({p.parent for p, _ in stored})
     size = f"{used:.1f} MB of at most {limit_mb():g} MB"
-    return f"{files.cache_folder()}: {size}, for {models} models"
+    return f"{files.cache_folder()}: {size}, for {models} model{'' if models == 1 else 's'}"
 
 
 def trim(most_mb: float) -> None:

@@ -20,7 +20,7 @@ Arrays = dict[str, np.ndarray]
 
 
 class Memo:
-    """One file holds one answer. It appears in one step, and its checksums show any damage."""
+    """One file holds one answer and its key. It appears in one step, and checksums show damage."""
 
     def __init__(self, model_key: str) -> None:
         self._folder = cache.folder_for(model_key)
@@ -29,14 +29,16 @@ class Memo:
     def answer(self, question: object, compute: Callable[[], Arrays]) -> Arrays:
         """`question` is plain data, with any arrays and tensors, that decides the answer."""
         asked = json.dumps([code_hash(), question], default=PlainData().of)
-        path = self._folder / f"{hashlib.sha256(asked.encode()).hexdigest()}.npz"
+        key = hashlib.sha256(asked.encode()).hexdigest()
+        path = self._folder / f"{key}.npz"
         with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(path) as stored:
-            arrays = dict(stored)
-            with suppress(OSError):  # The cache may be read-only.
-                os.utime(path)
-            return arrays
-        computed: dict[str, Any] = compute()
-        np.savez(content := io.BytesIO(), **computed)
+            if (arrays := dict(stored)).pop(key, None) is not None:
+                with suppress(OSError):  # The cache may be read-only.
+                    os.utime(path)
+                return arrays
+        computed = compute()
+        with_key: dict[str, Any] = computed | {key: np.empty(0)}
+        np.savez(content := io.BytesIO(), **with_key)
         with suppress(OSError):  # A full or read-only cache costs time, and nothing else.
             files.write(path, content.getvalue())
         self._room -= content.tell()

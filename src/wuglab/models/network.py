@@ -7,6 +7,7 @@ model's own logits.
 
 import inspect
 import math
+import sys
 import threading
 from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -26,6 +27,7 @@ from wuglab.models.view import word_tables
 from wuglab.models.widened import Widened, stored
 
 PROBE = "The old dog sleeps in the sun."
+_WIDTHS = ("floor_scale", "keep_window_size", "index_topk")  # In configs.
 
 Positions = tuple[Tensor, Tensor]  # Rows and columns.
 
@@ -56,7 +58,8 @@ class Network:
         # The key-value cache's argument has had two names in the supported `transformers`.
         self._past_name = "cache" if "cache" in takes else "past_key_values"
         self.takes_past = stock and self._past_name in takes and "position_ids" in takes
-        self.longest_in_tree = 0  # Of the texts that can be read as trees. Set on verification.
+        self.reads_trees = False  # Set on verification.
+        self.longest_shared = min(self.max_tokens, *_lengths_that_matter(model))
         held = (vars(module).get("config") for module in model.modules())
         configs = {id(c): c for c in held if isinstance(c, PreTrainedConfig)}
         self._configs = list(configs.values())
@@ -237,6 +240,22 @@ class Network:
     def _set_training(self, training: bool) -> None:
         for module in self.model.modules():  # The model's `train` may fetch kernels from the hub.
             module.training = training
+
+
+def _lengths_that_matter(model: Any) -> Iterator[int]:
+    """Some models change their ways once a pass is long enough, which no short probe can show. A
+    text that could bring that about shares nothing. In rows, padding may double its length."""
+    config = model.config.get_text_config()
+    rope = getattr(config, "rope_parameters", None) or {}
+    switches = rope.get("rope_type") == "longrope"
+    yield rope["original_max_position_embeddings"] if switches else sys.maxsize
+    yield from (width // 2 - 1 for width in widths_that_matter(model))
+
+
+def widths_that_matter(model: Any) -> list[int]:
+    """From these on, attention goes by a token's place in its row, and not by its position."""
+    config = model.config.get_text_config()
+    return [width for name in _WIDTHS if (width := getattr(config, name, None))]
 
 
 def _max_tokens(model: Any, encoder: Encoder) -> int:

@@ -4,6 +4,7 @@ import copy
 import errno
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -12,6 +13,7 @@ from unittest import mock
 import torch
 import transformers
 from huggingface_hub.errors import GatedRepoError
+from torch import Tensor, nn
 from transformers.models.auto import modeling_auto
 from transformers.utils import import_utils
 
@@ -57,10 +59,15 @@ def _dtype_to_hold(spec: ModelSpec, config: Any) -> str:
 
 def skeleton(spec: ModelSpec, config: Any) -> Any:
     """The model's modules and buffers as they are built in float32, with no weights."""
-    from accelerate import init_empty_weights  # Slow, and a report does without.
+    builder, trust = threading.get_ident(), {"trust_remote_code": spec.trust_remote_code}
 
-    trust = {"trust_remote_code": spec.trust_remote_code}
-    with quiet(), torch.random.fork_rng([]), init_empty_weights(include_buffers=False):
+    def emptied(module: nn.Module, name: str, weight: Tensor | None) -> Any:
+        if weight is None or weight.is_meta or threading.get_ident() != builder:
+            return None
+        return nn.Parameter(weight.to("meta"), weight.requires_grad)
+
+    emptying = nn.modules.module.register_module_parameter_registration_hook(emptied)
+    with emptying, quiet(), torch.random.fork_rng([]):
         return _auto_class(config).from_config(copy.deepcopy(config), dtype=torch.float32, **trust)
 
 

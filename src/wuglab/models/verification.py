@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from wuglab.errors import InputError, first_line
 from wuglab.models.devices import out_of_memory
 from wuglab.models.encoder import Encoder
-from wuglab.models.network import Network
+from wuglab.models.network import Network, widths_that_matter
 from wuglab.models.trees import ROOT, Tree
 from wuglab.models.view import frozen_view, fuse_activations
 from wuglab.models.widened import Widened, in_float32
@@ -57,8 +57,7 @@ def _verified(network: Network) -> Network:
             network.layers.replace_products(network.head.packed, dtype)
             network.layers.find_idle_rows(lambda: _last_state(network), network.head.packed)
         _check_scores(network, expected)
-        if _reads_trees(network, expected):
-            network.longest_in_tree = _longest_alike(network)
+        network.reads_trees = _reads_trees(network, expected)
     if half:
         _check_precision(network, expected)
     return network
@@ -128,7 +127,7 @@ def _check_scores(network: Network, expected: Tensor) -> None:
 def _reads_trees(network: Network, expected: Tensor) -> bool:
     """Whether the probe keeps its scores when it is read in two passes, with a stray token before
     each of its own. A model fails if tokens meet anywhere but in attention of the usual kind."""
-    if not (network.causal and network.stock):
+    if not (network.causal and network.stock) or widths_that_matter(network.model):
         return False
     nodes = np.arange(2 * len(network.probe))
     tokens, depths = np.where(nodes % 2, np.repeat(network.probe, 2), network.filler), nodes // 2
@@ -144,13 +143,6 @@ def _reads_trees(network: Network, expected: Tensor) -> bool:
         return False
     ours, rest = network.head.real_logits(states).log_softmax(-1), expected[cut // 2 :]
     return second.layers_read > 0 and torch.allclose(ours, rest, atol=network.tolerance, rtol=1e-4)
-
-
-def _longest_alike(network: Network) -> int:
-    """Past some length, a model with LongRoPE encodes all of a pass's positions in another way."""
-    rope = getattr(network.model.config.get_text_config(), "rope_parameters", None) or {}
-    switches = rope.get("rope_type") == "longrope"
-    return rope["original_max_position_embeddings"] if switches else network.max_tokens
 
 
 def _check_precision(network: Network, expected: Tensor) -> None:

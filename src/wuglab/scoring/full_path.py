@@ -36,7 +36,10 @@ def batches(
     network: Network, queries: Sequence[Query], most_rows: int, copies: int, share: bool
 ) -> Iterator[list[Cut]]:
     """Of similar length. Each query will be fed once for each of `copies` runs."""
-    cuts = [Cut(query, fixed_length(query, network.causal) if share else 0) for query in queries]
+    longest = network.longest_shared if share else 0
+    cuts = [
+        Cut(q, fixed_length(q, network.causal) if len(q.ids) <= longest else 0) for q in queries
+    ]
     whole = sorted((cut for cut in cuts if not cut.rest), key=lambda c: (c.at, c.query[:3]))
     for part in by_length([cut.at for cut in whole], most_rows):
         yield whole[part]

@@ -64,8 +64,9 @@ class _Growing:
         self._nodes: list[tuple[int, int, int, int]] = []
         self._targets: list[tuple[int, int, Target]] = []
         self._path: list[int] = []  # The latest query's nodes.
-        # Of the first query: its nodes, the fixed ones, and those that all later ones have too.
-        self._first = self._first_fixed = self._opening = 0
+        # Of the first query: its nodes, those that could be handed on, and those that all the later
+        # queries have too.
+        self._first = self._heritable = self._opening = 0
 
     def add(self, query: _Sorted, shared: int) -> None:
         path, nodes = self._path, self._nodes
@@ -76,12 +77,13 @@ class _Growing:
             path.append(len(nodes) - 1)
         self._targets += [(path[target.position], query.owner, target) for target in query.targets]
         if not self.queries:
-            self._first, self._first_fixed = len(nodes), len(query.fixed)
+            self._first = len(nodes)
+            self._heritable = min(len(query.fixed), *(target.position for target in query.targets))
         self._opening = min(self._opening, shared) if self.queries else len(nodes)
         self.queries += 1
 
     def is_full(self, most_nodes: int, inherit: bool) -> bool:
-        read_again = self._opening - (self._first_fixed if inherit else 0)
+        read_again = self._opening - (self._heritable if inherit else 0)
         grown = _GROWTH * min(read_again, most_nodes)
         return len(self._nodes) >= max(self._first + most_nodes, grown)
 

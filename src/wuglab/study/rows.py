@@ -67,6 +67,8 @@ def sentence_faults(item: Item, needs_word: bool) -> Iterator[Problem]:
             text = f"{blanks} blanks. Keep one ___, and name any other novel word, as in {{wug}}."
         if not text and not (slots or excused):
             text = "no blank in the sentence. Write ___ where the novel word goes."
+            if slots_of(item.context):
+                text += " One in the context alone is not enough."
         if text:
             yield Problem(item.where, text, detail=sentence and f'"{sentence[:80]}"')
 
