@@ -9,12 +9,14 @@ WORK ?= results/measurements
 demo: install
 	$(BIN)/wuglab run
 
-test: install
-	$(BIN)/pytest
-
 # One thread for each of two processes is quickest on tiny models.
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+
+test: install
+	$(PYTEST)
+
 quick: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m "not real and not slow"
+	$(PYTEST) -m "not real and not slow"
 
 lint: install
 	$(BIN)/ruff check
