@@ -97,13 +97,13 @@ def test_jobs_can_share_the_cache_while_it_is_cleared(counted):
 
 
 def test_the_size_bound_and_the_command(counted, command, monkeypatch):
-    counted()
+    counted(trajectories=False)  # Else the trained words' one file is most of the cache.
     whole = sum(status.st_size for _, status in cache.entries())
     assert "for 1 model\n" in command("cache")[1]
     assert "for 0 models" in command("cache", "clear")[1]
     monkeypatch.setenv("WUGLAB_CACHE_MB", str(whole / 2 / 2**20))
-    counted(batch_size=2)
-    assert 0 < sum(status.st_size for _, status in cache.entries()) <= whole / 2
+    counted(batch_size=2, trajectories=False)
+    assert whole / 4 < sum(status.st_size for _, status in cache.entries()) <= whole / 2
 
 
 def test_the_least_recently_used_files_go_first(counted):

@@ -173,12 +173,12 @@ def test_a_batch_is_halved_when_memory_runs_out(family, monkeypatch):
     roomy, states = lab.learn(ROWS, **options).score(TESTS), lab.model.network.states
 
     def cramped(ids, *rest, **more):
-        if ids.numel() > most:
+        if len(ids) > most or ids.numel() > 16 * most:  # A tree is one long row.
             raise torch.OutOfMemoryError("CUDA out of memory")
         return states(ids, *rest, **more)
 
     monkeypatch.setattr(lab.model.network, "states", cramped)
-    most = 48
+    most = 3
     pd.testing.assert_frame_equal(lab.learn(ROWS, **options).score(TESTS), roomy, atol=1e-4)
     most = 0
     with pytest.raises(wuglab.InputError, match="ran out of memory. Try --dtype"):
