@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+def digest(value: object, as_plain: Callable[[Any], object] | None = None) -> str:
+    """`as_plain` is called on whatever JSON cannot hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=as_plain).encode()).hexdigest()
 
 
 def named_rng(*name: object) -> np.random.Generator:

@@ -78,7 +78,7 @@ class Receipt:
         if self.spec.folder and (self.spec.folder / "adapter_config.json").exists():
             return None  # Its base model lies elsewhere.
         with suppress(InputError), stock.explained(self.spec):
-            local = ModelSpec(str(self.spec.folder or hub.snapshot(self.spec)))
+            local = ModelSpec(str(hub.local_folder(self.spec)))
             empty = stock.skeleton(local, stock.load_config(local))
             built = fingerprint(empty, with_weights=False)
             return digest([built.build, built.renamed]) if built.is_identified else None

@@ -80,16 +80,9 @@ class Request:
     def receipt(self, study: Study) -> Receipt | None:
         """None where the run has a part that only the loaded model can vouch for."""
         given, settings = self.model, study.settings
-        in_memory = (given.lab, given.loaded, given.tokenizer)
-        has_pieces = any(
-            pieces not in ((), [], None) for pieces in (self.conditions, self.analyses)
-        )
-        if (
-            has_pieces
-            or self.trust_remote_code
-            or self.shard
-            or any(p is not None for p in in_memory)
-        ):
+        in_memory = any(part is not None for part in (given.lab, given.loaded, given.tokenizer))
+        has_pieces = any(own not in ((), [], None) for own in (self.conditions, self.analyses))
+        if in_memory or has_pieces or self.trust_remote_code or self.shard:
             return None
         return Receipt(study, ModelSpec(settings.model, settings.revision), self.in_sweep)
 

@@ -204,11 +204,8 @@ class LiveWords:
         Args:
             sentences: A string, a list or a DataFrame, each with a novel word.
         """
-        builder, queries, labels = (
-            QueryBuilder(self.model.encoder, self._rules, self._contrast),
-            [],
-            [],
-        )
+        builder = QueryBuilder(self.model.encoder, self._rules, self._contrast)
+        queries, labels = [], []
         for item in self._items(as_frame(sentences, "test"), self._rules):
             line = Line(item.sentence, item.category)
             (ids, _), start = builder.in_context(item, line, self.value.context)

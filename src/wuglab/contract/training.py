@@ -79,10 +79,8 @@ class Training:
     ) -> Iterator[tuple[Cell, Words]]:
         first, seeds = cells[0], cells[0].seeds[: starts.shape[1]]
         lessons = [Lesson(cell, cell.items("train")) for cell in cells]
-        stack, spaces = (
-            np.concatenate(starts),
-            list(first.whole.spaces.values()) if keeps_steps else None,
-        )
+        stack = np.concatenate(starts)
+        spaces = list(first.whole.spaces.values()) if keeps_steps else None
 
         def trained() -> Arrays:
             log = Log(stack.shape, self.rates, spaces)

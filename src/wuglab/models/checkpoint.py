@@ -19,7 +19,7 @@ _FLOATS = {"BF16": "bfloat16", "F16": "float16", "F32": "float32", "F64": "float
 
 def held_dtype(spec: ModelSpec) -> str:
     """A config may claim half precision for files that hold more, so each tensor is looked at."""
-    claimed, paths = _claimed_dtype(spec), _files(spec)
+    claimed, paths = _claimed_dtype(spec), hub.local_weights(spec)
     is_large = 2 * sum(path.stat().st_size for path in paths) > LARGE_BYTES
     if spec.dtype == "float32" and claimed in HALF and is_large:
         return claimed if all(_dtypes_in(path) <= {claimed} for path in paths) else spec.dtype
@@ -28,19 +28,14 @@ def held_dtype(spec: ModelSpec) -> str:
 
 def held_bytes(spec: ModelSpec) -> int | None:
     """The size of the loaded weights, if their files are on this machine."""
-    if not (paths := _files(spec)):
+    if not (paths := hub.local_weights(spec)):
         return None
     stored, held = (2 if name in HALF else 4 for name in (_claimed_dtype(spec), held_dtype(spec)))
     return sum(path.stat().st_size for path in paths) * held // stored
 
 
-def _files(spec: ModelSpec) -> list[Path]:
-    folder = spec.folder or hub.snapshot(spec)
-    return hub.weight_files(folder) if folder else []
-
-
 def _claimed_dtype(spec: ModelSpec) -> str:
-    folder = spec.folder or hub.snapshot(spec)
+    folder = hub.local_folder(spec)
     try:
         config = json.loads((folder / "config.json").read_bytes()) if folder else {}
     except (OSError, ValueError):

@@ -43,9 +43,13 @@ class Head:
         weights, biases = self.weight.split(self._tile[0]), self.bias.split(self._tile[0])
         return [(matrix_of(w, self.packed), b) for w, b in zip(weights, biases, strict=True)]
 
+    def products(self, states: Tensor) -> Tensor:
+        """[..., vocabulary]: what the output layer gives, before the link."""
+        return torch.cat([matrix.times(states, bias) for matrix, bias in self.slices], -1)
+
     def real_logits(self, states: Tensor) -> Tensor:
         """[positions, vocabulary]"""
-        return self.link(torch.cat([matrix.times(states, bias) for matrix, bias in self.slices], 1))
+        return self.link(self.products(states))
 
     def real_logit(self, states: Tensor, tokens: Tensor) -> Tensor:
         return self.link((states * self.weight[tokens].float()).sum(-1) + self.bias[tokens])

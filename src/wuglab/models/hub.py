@@ -29,6 +29,16 @@ def snapshot(spec: ModelSpec) -> Path | None:
     return Path(path).parent if isinstance(path, str) else None
 
 
+def local_folder(spec: ModelSpec) -> Path | None:
+    """Where the model's files lie on this machine, if they do."""
+    return spec.folder or snapshot(spec)
+
+
+def local_weights(spec: ModelSpec) -> list[Path]:
+    folder = local_folder(spec)
+    return weight_files(folder) if folder else []
+
+
 def refresh(spec: ModelSpec) -> None:
     """Asks the hub which commit a branch is at, as loading would. Offline, nothing changes."""
     with suppress(OSError, ValueError):

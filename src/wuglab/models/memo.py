@@ -1,8 +1,6 @@
 """Trained words and scores on disk, each under a hash of all that went into it."""
 
-import hashlib
 import io
-import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +13,7 @@ from wuglab import files
 from wuglab.installation import code_hash
 from wuglab.models import cache
 from wuglab.plain_data import PlainData
+from wuglab.seeding import digest
 
 Arrays = dict[str, np.ndarray]
 
@@ -28,8 +27,7 @@ class Memo:
 
     def answer(self, question: object, compute: Callable[[], Arrays]) -> Arrays:
         """`question` is plain data, with any arrays and tensors, that decides the answer."""
-        asked = json.dumps([code_hash(), question], default=PlainData().of)
-        key = hashlib.sha256(asked.encode()).hexdigest()
+        key = digest([code_hash(), question], PlainData().of)
         path = self._folder / f"{key}.npz"
         with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(path) as stored:
             if (arrays := dict(stored)).pop(key, None) is not None:

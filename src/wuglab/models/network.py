@@ -7,7 +7,6 @@ model's own logits.
 
 import inspect
 import math
-import sys
 import threading
 from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -59,7 +58,7 @@ class Network:
         self._past_name = "cache" if "cache" in takes else "past_key_values"
         self.takes_past = stock and self._past_name in takes and "position_ids" in takes
         self.reads_trees = False  # Set on verification.
-        self.longest_shared = min(self.max_tokens, *_lengths_that_matter(model))
+        self.longest_shared = min([self.max_tokens, *_lengths_that_matter(model)])
         held = (vars(module).get("config") for module in model.modules())
         configs = {id(c): c for c in held if isinstance(c, PreTrainedConfig)}
         self._configs = list(configs.values())
@@ -247,8 +246,8 @@ def _lengths_that_matter(model: Any) -> Iterator[int]:
     text that could bring that about shares nothing. In rows, padding may double its length."""
     config = model.config.get_text_config()
     rope = getattr(config, "rope_parameters", None) or {}
-    switches = rope.get("rope_type") == "longrope"
-    yield rope["original_max_position_embeddings"] if switches else sys.maxsize
+    if rope.get("rope_type") == "longrope":
+        yield rope["original_max_position_embeddings"]
     yield from (width // 2 - 1 for width in widths_that_matter(model))
 
 

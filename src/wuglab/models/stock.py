@@ -52,7 +52,7 @@ def _dtype_to_hold(spec: ModelSpec, config: Any) -> str:
     claimed = str(config.dtype or config.get_text_config().dtype).removeprefix("torch.")
     if claimed not in checkpoint.HALF or getattr(config, "quantization_config", None):
         return spec.dtype
-    if checkpoint.held_bytes(spec) is None:
+    if not hub.local_weights(spec):
         hub.fetch(spec)
     return checkpoint.held_dtype(spec)
 

@@ -64,12 +64,9 @@ def _verified(network: Network) -> Network:
 
 
 def _stock_logits(network: Network, ids: Tensor) -> Tensor:
-    def in_slices(states: Tensor) -> Tensor:
-        """The output layer is the largest weight of all, and is not widened whole."""
-        return torch.cat([m.times(states, bias) for m, bias in network.head.slices], -1)
-
+    """The output layer is the largest weight of all, and is not widened whole."""
     is_narrow = network.stock and isinstance(network.output.weight, Widened)
-    with network.output_replaced(in_slices) if is_narrow else nullcontext():
+    with network.output_replaced(network.head.products) if is_narrow else nullcontext():
         return network.model(input_ids=ids)["logits"][0].float()
 
 

@@ -4,6 +4,7 @@ The *trunk* of a trie has the nodes that no novel word comes before, and one pas
 The *branches* have the others, of which each run gets a copy.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -13,8 +14,7 @@ from torch import Tensor
 from wuglab.models.network import Network
 from wuglab.models.ordered import rows_at
 from wuglab.models.trees import ROOT, Past, Tree
-from wuglab.scoring.queries import Target
-from wuglab.scoring.readings import FixedTargets, Reader, Reading, padded, rivals_of, target_scores
+from wuglab.scoring.readings import FixedTargets, Reader, Reading, TargetGrid, target_scores
 from wuglab.scoring.tries import FIXED, Trie
 from wuglab.words import INPUT, OUTPUT
 
@@ -86,25 +86,21 @@ class Branches:
         offsets[nodes] = np.arange(len(nodes)) - self._firsts.repeat(self._sizes)
         self._parent_offsets, self._stems = offsets[parents], trunk.numbers[parents]
 
-        groups: dict[int, list[tuple[int, Target]]] = {o: [] for o in self._owners.tolist()}
-        for node, owner, target in trie.targets:
-            if offsets[node] >= 0:
-                groups[owner].append((offsets[node], target))
-        listed = [entry for group in groups.values() for entry in group]
-        ends = np.cumsum([len(group) for group in groups.values()]).tolist()
-        grid, self._filled = padded(list(map(range, [0, *ends], ends)), device)
-        self._offsets = np.array([offset for offset, _ in listed])[grid.cpu().numpy()]
-        self._targets = torch.tensor([t.token for _, t in listed], device=device)[grid]
-        self._tallies = torch.tensor([t.tally for _, t in listed], device=device)[grid]
-        self._rivals = rivals_of([target for _, target in listed], device)[grid]
+        # Every branch ends in a target, so the grid has a row for each of these owners.
+        own = [entry for entry in trie.targets if offsets[entry[0]] >= 0]
+        self._grid = TargetGrid([(owner, target) for _, owner, target in own], device)
+        self._offsets = offsets[[node for node, _, _ in own]][self._grid.places.cpu().numpy()]
 
     def run_batches(self, owners: Tensor, words: int) -> Iterator[Tensor]:
         of_runs = owners.cpu().numpy()
         runs = np.flatnonzero(np.isin(of_runs, self._owners))
+        if not len(runs):
+            return
         sizes = self._sizes[self._owners.searchsorted(of_runs[runs])]
         ends = sizes.clip(min=self._sizes.max() // _MOST_PADDING).cumsum()
-        passes = (ends - 1) * -(-ends[-1:] // self._most_tokens) // ends[-1:]  # Of equal size.
-        for some in np.split(runs, np.flatnonzero(np.diff(passes)) + 1) if len(runs) else ():
+        count = math.ceil(ends[-1] / self._most_tokens)
+        pass_of = (ends - 1) * count // ends[-1]  # The passes are of about one size.
+        for some in np.split(runs, np.flatnonzero(np.diff(pass_of)) + 1):
             yield torch.tensor(some, device=owners.device)
 
     def read(self, vectors: Tensor, owners: Tensor, bias: float) -> Reading:
@@ -112,17 +108,15 @@ class Branches:
         rows, states, places = self._computed(vectors, owners, layers=False)
         totals = rows_at(head.logsumexp(states), places.flatten()).view(places.shape)
         states = rows_at(states, places.flatten()).unflatten(0, places.shape)
-        targets, outputs = (self._targets[rows], self._rivals[rows]), vectors[:, :, OUTPUT]
-        return self._reading(rows, target_scores(head, states, totals, *targets, outputs, bias))
+        targets, outputs = (self._grid.tokens[rows], self._grid.rivals[rows]), vectors[:, :, OUTPUT]
+        return self._grid.reading(
+            rows, target_scores(head, states, totals, *targets, outputs, bias)
+        )
 
     def states(self, vectors: Tensor, owners: Tensor, layers: bool) -> Reading:
         """With each target's state as its value."""
         rows, states, places = self._computed(vectors, owners, layers)
-        return self._reading(rows, states[places])
-
-    def _reading(self, rows: Tensor, values: Tensor) -> Reading:
-        filled = self._filled[rows]
-        return Reading(filled.nonzero()[:, 0], self._tallies[rows][filled], values[filled])
+        return self._grid.reading(rows, states[places])
 
     def _computed(
         self, vectors: Tensor, owners: Tensor, layers: bool
