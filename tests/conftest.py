@@ -2,9 +2,11 @@ import functools
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tiny
 from hypothesis import settings
+from plain import Plain
 
 import wuglab
 from wuglab import cli
@@ -100,3 +102,19 @@ def command(monkeypatch, capsys):
         return status, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def planted():
+    """Live words with random vectors for two seeds, and a stock model that holds each seed's."""
+
+    def make(model, tokenizer, names=("wug", "dax"), spread=0.3, **options):
+        lab = wuglab.Lab(model, tokenizer, **options)
+        shape = (2, len(names), *lab.model.vocabulary.mean.shape)
+        stack = np.random.default_rng(0).normal(0, spread, shape).astype(np.float32)
+        plains = [Plain(model, tokenizer, names, lab.model.vocabulary.mean_bias) for _ in stack]
+        for plain, vectors in zip(plains, stack, strict=True):
+            plain.vectors = vectors
+        return lab.words(wuglab.Words.from_stack(names, range(2), stack)), plains
+
+    return make

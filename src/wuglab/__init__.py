@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from wuglab.contract import *  # noqa: F403
     from wuglab.contract.objective import Batch, CrossEntropy, Objective, RandomMasking
     from wuglab.contract.sections import Finding, Plot, Section
+    from wuglab.edits import Edit
     from wuglab.report.plots import plot_surprisal
     from wuglab.study.scaffold import new
     from wuglab.sweeps.slurm import Cluster
@@ -30,6 +31,7 @@ _NAMES = {
     "contract": "Analysis Cell Claim Condition Given LiveWords Sample Words",
     "contract.objective": "Batch CrossEntropy Objective RandomMasking",
     "contract.sections": "Finding Plot Section",
+    "edits": "Edit",
     "report.plots": "plot_surprisal",
     "study.scaffold": "new",
     "sweeps.slurm": "Cluster",

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import rich.progress
 from rich.console import Console
 
-Advance = Callable[[int], None]
+Advance = Callable[[float], None]
 _SECONDS_BETWEEN_LINES = 30
 
 
-def unwatched(amount: int) -> None:
+def unwatched(amount: float) -> None:
     """The `Advance` of work that shows no progress."""
 
 
@@ -42,9 +42,9 @@ class Progress:
                 yield lambda amount: bar.advance(task, amount)
         else:
             self.say(label)
-            done, last = 0, time.monotonic()
+            done, last = 0.0, time.monotonic()
 
-            def advance(amount: int) -> None:
+            def advance(amount: float) -> None:
                 nonlocal done, last
                 done += amount
                 if time.monotonic() - last > _SECONDS_BETWEEN_LINES:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wuglab.arrays import as_rows
+from wuglab.edits import Edit, Edits, as_edits
 from wuglab.errors import InputError, first_few
 from wuglab.study import markup
 
@@ -37,6 +39,7 @@ class Words:
         context: Placed before each test sentence.
         records: Tables that a condition kept on the way, for `Cell.records`.
         spellings: Of words from `Words.spelled`, which have no vectors.
+        edits: Made to the model's states whenever the words are tested.
     """
 
     names: tuple[str, ...]
@@ -46,6 +49,7 @@ class Words:
     context: Context = ()
     records: Records | None = None
     spellings: tuple[tuple[str, ...], ...] = ()
+    edits: Edits = ()
 
     def __post_init__(self) -> None:
         """Conditions build on each other's words, and must not alter them."""
@@ -56,6 +60,9 @@ class Words:
                 object.__setattr__(self, name, frozen)
         for name in ("names", "seeds", "context"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
+        object.__setattr__(self, "edits", as_edits(self.edits))
+        if self.edits and self.spellings:
+            raise InputError("these words are spelled out as ordinary text, and take no edits.")
 
     @property
     def sides(self) -> tuple[np.ndarray, ...]:
@@ -103,12 +110,16 @@ class Words:
 
     def of_first_seeds(self, count: int) -> "Words":
         """Those of at most `count` seeds."""
+        return self.of_seeds(slice(count))
+
+    def of_seeds(self, places: slice) -> "Words":
+        """Those of the seeds at some `places`."""
         fields = ("seeds", "inputs", "outputs", "spellings")
-        cut = {n: value[:count] for n in fields if (value := getattr(self, n)) is not None}
-        return replace(self, **cut)
+        cut = {n: value[places] for n in fields if (value := getattr(self, n)) is not None}
+        return replace(self, **cut, edits=tuple(edit.of_seeds(places) for edit in self.edits))
 
     def only(self, names: Sequence[str]) -> "Words":
-        """The words with these `names`, in that order."""
+        """The vectors of the words with these `names`, in that order."""
         places = [self.names.index(name) for name in names]
         return Words.from_stack(names, self.seeds, self.stacked()[:, places])
 
@@ -117,6 +128,8 @@ class Words:
         """Several `parts` as one value, in the order of `names`."""
         stack = np.concatenate([part.stacked() for part in parts], 1)
         listed = [name for part in parts for name in part.names]
+        if any(part.edits for part in parts):
+            raise InputError("words that are made group by group take no edits. Unset by_group.")
         return Words.from_stack(listed, parts[0].seeds, stack).only(names)
 
     def with_context(self, *sentences: str) -> "Words":
@@ -128,8 +141,13 @@ class Words:
             raise InputError(f"the context holds {fault}")
         return replace(self, context=tuple(map(Line, filter(None, texts))))
 
+    def with_edits(self, *edits: Edit) -> "Words":
+        """The same words, tested under these `edits` and no others."""
+        return replace(self, edits=edits)
+
     def __repr__(self) -> str:
-        return f"Words({first_few(self.names)}; {len(self.seeds)} seeds)"
+        edits = "".join(f"; {edit!r}" for edit in self.edits)
+        return f"Words({first_few(self.names)}; {len(self.seeds)} seeds{edits})"
 
 
 def words_from_vectors(
@@ -153,21 +171,13 @@ def words_from_vectors(
     return Words.from_stack(names, seeds, stack)
 
 
-def as_rows(value: Any) -> np.ndarray:
-    """From an array, a tensor or a list."""
-    try:
-        plain = value.detach().cpu().float().numpy() if hasattr(value, "detach") else value
-        return np.atleast_2d(np.asarray(plain, dtype=np.float32))
-    except (TypeError, ValueError):
-        raise InputError(f"a vector must be numbers, not {type(value).__name__}.") from None
-
-
 class Supplied(NamedTuple):
     """Vectors from the user, keyed as in `Words.vectors`, and the text that goes before each test.
     There, a blank's category is the name of the word that fills it."""
 
     vectors: dict[str, np.ndarray]
     context: Context = ()
+    edits: Edits = ()
 
     @staticmethod
     def of(given: Any) -> "Supplied":
@@ -178,7 +188,7 @@ class Supplied(NamedTuple):
         if not isinstance(vectors, Mapping):
             raise InputError(f"expected Words or a dict of vectors, not {type(given).__name__}.")
         copies = {str(name): np.array(as_rows(value)) for name, value in vectors.items()}
-        return Supplied(copies, getattr(given, "context", ()))
+        return Supplied(copies, getattr(given, "context", ()), getattr(given, "edits", ()))
 
     def context_among(self, word_of: Mapping[str, str]) -> Context:
         """For a contrast whose categories have these words."""

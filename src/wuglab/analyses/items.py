@@ -27,10 +27,12 @@ class Items(Analysis):
         "exposures": "learner item category sentence context",
         "contexts": "condition category sentence",
         "spellings": "condition seed word spelling",
+        "edits": "condition kind layer at edit",
     }
 
     def tables(self, cell: Cell) -> Tables:
-        """What stored words need beside their vectors: any text before each test, or spellings."""
+        """What stored words need beside their vectors: any text before each test, spellings, and
+        edits."""
         words = {name: cell.words(name) for name in cell.conditions}
         rows: dict[str, list[tuple[Any, ...]]] = {}
         rows["contexts"] = [(name, c, text) for name in words for text, c in words[name].context]
@@ -39,6 +41,11 @@ class Items(Analysis):
             for name in words
             for seed, spellings in zip(cell.seeds, words[name].spellings, strict=False)
             for pair in zip(cell.names, spellings, strict=True)
+        ]
+        rows["edits"] = [
+            (name, edit.kind, edit.layer, "" if edit.at is None else str(edit.at), edit.as_json())
+            for name in words
+            for edit in words[name].edits
         ]
         return {n: pd.DataFrame(rows[n], columns=self.columns[n].split()) for n in rows if rows[n]}
 

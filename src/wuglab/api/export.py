@@ -36,6 +36,11 @@ def exported(
         raise InputError("this study has no novel words to export.")
     if words.spellings:
         raise InputError("these words are spelled out as ordinary text, and need no export.")
+    if words.edits:
+        raise InputError(
+            "these words were tested under edits of the model's states, which no export holds. "
+            "Export a condition without them, or use results.words()."
+        )
     spec = stored.spec(given, trust_remote_code)
     loaded = copy.deepcopy(given.loaded)
     model, tokenizer = stock_pair(spec, loaded, given.tokenizer, torch.device("cpu"))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.api.given_model import GivenModel
+from wuglab.arrays import as_rows
 from wuglab.contract.condition import Condition
 from wuglab.contract.live import Conventions, LiveWords
 from wuglab.errors import InputError, describe, first_few, raise_fatal, tell
@@ -25,7 +26,7 @@ from wuglab.study.loading import load_study
 from wuglab.study.markup import fault_in, normalise
 from wuglab.study.sentences import Sentences, as_frame
 from wuglab.study.settings import parse_settings
-from wuglab.words import OUTPUT_KEY, Words, as_rows, words_from_vectors
+from wuglab.words import OUTPUT_KEY, Words, words_from_vectors
 
 
 class Lab:
@@ -156,6 +157,7 @@ class Lab:
         rules = Rules(**chosen)
         QueryBuilder(model.encoder, rules, contrast).require_readable(words.context)
         scorer = Scorer(model, self._slots, bias, self.batch_size)
+        scorer.under(words)  # For its checks.
         live = LiveWords(scorer, words, Conventions(rules, contrast), self.refreshed)
         return live.with_damage_told()
 
@@ -209,7 +211,7 @@ def _as_words(vectors: Words | Mapping[str, Any], model: LanguageModel) -> Words
         if vectors.spellings:
             return vectors
         checked = words_from_vectors(vectors.vectors, vectors.names, vectors.seeds, sides, dim)
-        return replace(checked, context=vectors.context)
+        return replace(checked, context=vectors.context, edits=vectors.edits)
     if not isinstance(vectors, Mapping):
         raise InputError("words takes a dict of vectors, such as {'wug': vector}.")
     names: Sequence[str] = [str(key) for key in vectors if not str(key).endswith(OUTPUT_KEY)]

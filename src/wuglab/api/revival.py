@@ -8,6 +8,7 @@ import pandas as pd
 from wuglab.api.given_model import GivenModel
 from wuglab.api.lab import Lab
 from wuglab.contract.live import Conventions, LiveWords
+from wuglab.edits import Edit, Edits
 from wuglab.errors import InputError, first_few, suggest
 from wuglab.models import known_folders
 from wuglab.models.loading import LanguageModel
@@ -54,7 +55,7 @@ class Revival:
             first, count = self.settings["first_seed"], max(map(len, vectors.values()), default=1)
             sides, seeds = 1 if self.model["tied"] else 2, range(first, first + count)
             words = words_from_vectors(vectors, names, seeds, sides, self.model["dim"])
-        self.words = replace(words, context=self._context(condition))
+        self.words = replace(words, context=self._context(condition), edits=self._edits(condition))
 
     def _find_contrast(self, name: str | None) -> dict[str, Any]:
         records = {entry["name"]: entry for entry in self._results.manifest["contrasts"]}
@@ -106,6 +107,12 @@ class Revival:
         rows = self.rows("contexts")
         rows = rows[rows["condition"] == condition]
         return tuple(map(Line, rows["sentence"], rows["category"]))
+
+    def _edits(self, condition: str) -> Edits:
+        if not self._results.has("edits"):
+            return ()
+        rows = self.rows("edits")
+        return tuple(map(Edit.from_json, rows.loc[rows["condition"] == condition, "edit"]))
 
     def lab(self, given: GivenModel, is_trusted: bool) -> Lab:
         if given.lab:

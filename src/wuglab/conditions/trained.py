@@ -190,6 +190,8 @@ class Trained(Condition):
     ) -> list[Words]:
         """A start that is the same for every seed has only one row."""
         starts = {cell: cell.words(self.start) for cell in cells}
+        if any(cell.whole.words(self.start).edits for cell in cells):
+            raise InputError(f"'{self.start}' has edits, and no word can be trained under those.")
         stacks = {c: w.stacked()[np.arange(seeds) % len(w.seeds)] for c, w in starts.items()}
         trained = zip(protocol.train(stacks, keeps_steps), starts.values(), strict=True)
         return [replace(words, context=start.context) for words, start in trained]

@@ -13,5 +13,6 @@ from wuglab.contract.live import LiveWords
 from wuglab.contract.repetition import REPETITION, by_repetition
 from wuglab.contract.run import KNOWN, MAIN, START, Run
 from wuglab.contract.sample import FREQUENCY, Sample
+from wuglab.edits import Edit
 from wuglab.results.stored import StoredResults
 from wuglab.words import Words

@@ -12,11 +12,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from wuglab.arrays import as_rows
 from wuglab.contract.estimator import Estimator
 from wuglab.contract.live import Conventions, LiveWords
 from wuglab.contract.run import MAIN, START, Run
 from wuglab.contract.score_rows import ScoreRows
 from wuglab.contract.word_tables import surprisal_table
+from wuglab.edits import as_edits
 from wuglab.errors import InputError, Problem, suggest
 from wuglab.plane.exemplars import Exemplars
 from wuglab.plane.space import PLANE, Space, fit_space
@@ -31,20 +33,22 @@ from wuglab.scoring.intrusion import OrdinaryStates
 from wuglab.scoring.outcomes import Outcome
 from wuglab.scoring.places import Places
 from wuglab.scoring.rules import Rules
-from wuglab.scoring.scorer import LogProbabilities, Scorer
+from wuglab.scoring.scorer import Scorer
 from wuglab.scoring.spelled_builder import versions
 from wuglab.scoring.substitutes import Substitutes, rank_substitutes
+from wuglab.scoring.sums import LogProbabilities
 from wuglab.scoring.testing import StimulusSet, Test
 from wuglab.scoring.writing import sentences_of
 from wuglab.seeding import digest, named_rng
 from wuglab.study.columns import OwnColumns
 from wuglab.study.design import Contrast, Item, OrdinaryText
 from wuglab.study.groups import parts_of
-from wuglab.study.options import with_their_alternatives
+from wuglab.study.markup import BLANK
+from wuglab.study.options import rows_by_item, with_their_alternatives
 from wuglab.study.relearning import real_words
 from wuglab.study.rows import SPLITS
 from wuglab.training.selection import DevScore
-from wuglab.words import Context, Line, Records, Supplied, Words, as_rows, words_from_vectors
+from wuglab.words import Context, Line, Records, Supplied, Words, words_from_vectors
 
 _KEPT_SENTENCE_SETS = 512
 
@@ -209,7 +213,8 @@ class Cell:
         elif not isinstance(words, Words):
             given = Supplied.of(words)
             words = words_from_vectors(given.vectors, self.names, self.seeds, sides, dim)
-            words = replace(words, context=given.context_among(self.contrast.word_of))
+            context = given.context_among(self.contrast.word_of)
+            words = replace(words, context=context, edits=given.edits)
         fits = words.names == self.names and words.seeds in (self.seeds, self.seeds[:1])
         if words.spellings:
             fits = fits and words.seeds == self.seeds
@@ -219,6 +224,7 @@ class Cell:
         if not fits:
             raise InputError(f"the words must be finite, and be {self.names} with the run's seeds.")
         self.builder.require_readable(words.context)
+        self.scorer.under(words)  # For its checks.
         return words
 
     def tensor(self, values: Any) -> Tensor:
@@ -235,7 +241,36 @@ class Cell:
         words = self.as_words(words)
         if words.spellings:
             return spelled.counterbalanced(self._maker.by_rotation(self, words, split), words)
+        if words.edits:
+            return self.under_edits(words, [()], self.items(split))[0]
         return self._maker.tester([self], split, [words.context])(self.tensor(words.stacked()))
+
+    def under_edits(self, words: Any, edits: Sequence[Any], rows: Sequence[Item]) -> list[Outcome]:
+        """The scores of `words` on some `rows` from `items`, under each of the `edits` in turn.
+        Each is an `Edit` or a list of them, which may be empty. The words may be a stack of any
+        runs. What lies below an edit is computed once for all."""
+        self._maker.check_model()
+        if isinstance(words, np.ndarray | Tensor):
+            words = Words.from_stack(self.names, range(len(words)), as_rows(self._stack(words)))
+        else:
+            words = self.as_words(words)
+        if not rows or not edits or (edits[1:] and any(row.probe for row in rows)):
+            raise InputError("give at least one row and one edit. Probes take one at a time.")
+        asked, groups = {row.number for row in rows}, rows_by_item(self.contrast.items)
+        rivals = (row for group in groups if asked & {r.number for r in group} for row in group)
+        items = list({row.number: row for row in (*rows, *rivals)}.values())
+        scorer = self.scorer.under(words, list(map(as_edits, edits)))
+        test = Test(scorer, self.rules, [StimulusSet(self.contrast, items, words.context)])
+        with self.task("editing", test.work) as advance:
+            outcome = test(self.tensor(words.stacked()), advance=advance)
+        place_of = {row.number: place for place, row in enumerate(items)}
+        outcome, runs = outcome[:, [place_of[row.number] for row in rows]], len(words.seeds)
+        return [outcome[first : first + runs] for first in range(0, runs * len(edits), runs)]
+
+    @property
+    def layers(self) -> range:
+        """Those whose states can be edited. In some models there are none."""
+        return range(self.model.blocks.count if self.model.blocks else 0)
 
     def _stack(self, vectors: Any) -> Tensor:
         shape = (len(self.names), *self.vocabulary.mean.shape)
@@ -282,13 +317,19 @@ class Cell:
         Args:
             vectors: A stack. To read a known word there, give the novel word its vector.
             row: A sentence, or a row from `items`.
-            word: One of `names`. If it stands several times, its last place is read.
+            word: One of `names`. If it stands several times, its last place is read. Or `___`,
+                for the place from which the blank is predicted.
         """
         self._maker.check_model()
         (item,) = rows_to_score([row], None)
         checked_queries(self.builder, [item], self.model)
-        ids = self.builder.in_context(item, Line(item.sentence, item.category))[0].ids
+        line = Line(item.sentence, item.category)
+        sentence, start = self.builder.in_context(item, line)
+        ids, blank = sentence.ids, self.builder.blank_in(sentence, start, line)
         places = [p for p, token in enumerate(ids) if token < 0 and self.names[~token] == word]
+        if word == BLANK and blank is not None:
+            asked = self._at_slots.own_queries(replace(item, kind="exposure"))
+            ids, places = next(q.ids for q in asked if q.targets[0].position == blank), [blank]
         if not places:
             raise InputError(f'no {{{word}}} in "{item.sentence}".')
         ids = ids[: places[-1] + 1] if self.causal else ids
@@ -299,6 +340,10 @@ class Cell:
         """Whether the model predicts the novel words in these `splits` without seeing any."""
         rows = (item for split in splits for item in self.items(split))
         return self.scorer.shortcuts and all(map(self._at_slots.rules.hides_words, rows))
+
+    def hides_word_in(self, row: Item) -> bool:
+        """Whether the model scores a `row` without ever reading a novel word."""
+        return self.rules.hides_words(row)
 
     def places(self, split: str) -> Places:
         """The states from which the novel words are predicted, in a `split` that `hides_words`."""
@@ -343,7 +388,7 @@ class Cell:
         """Of each word of the test rows under some `words`, as in the table of that name."""
         self._maker.check_model()
         items = self.items("test")
-        table = surprisal_table(self.scorer, self.builder, items, words, correction=True)
+        table = surprisal_table(self.scorer.under(words), self.builder, items, words, True)
         rows = [items[row] for row in table.pop("row")]
         of_rows = {"item": "number", "category": "category", "context": "context"}
         labels = {column: [getattr(row, n) for row in rows] for column, n in of_rows.items()}

@@ -28,4 +28,5 @@ class Given(Condition):
 
     def methods(self) -> str:
         prompt = " They were tested after a prompt of their own." if self.vectors.context else ""
-        return super().methods() + prompt
+        edits = " The model's states were edited in their tests." if self.vectors.edits else ""
+        return super().methods() + prompt + edits

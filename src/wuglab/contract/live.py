@@ -1,6 +1,7 @@
 """Novel words beside their model, ready for any sentence."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
@@ -11,6 +12,7 @@ import pandas as pd
 from wuglab.contract.live_rows import OF_FORMS, RowReader, beside, beside_their_rows
 from wuglab.contract.numbers import percent
 from wuglab.contract.word_tables import answer_table, surprisal_table
+from wuglab.edits import Edit, as_edits
 from wuglab.errors import InputError, describe, raise_fatal, suggest, tell
 from wuglab.models.devices import exact_arithmetic
 from wuglab.models.loading import LanguageModel
@@ -98,7 +100,7 @@ class LiveWords:
         """As a condition of a run takes them."""
         word_of = self._contrast.word_of
         context = (Line(text, word_of.get(category, "")) for text, category in self.value.context)
-        return Supplied(self.vectors, tuple(context))
+        return Supplied(self.vectors, tuple(context), self.value.edits)
 
     @property
     def analogues(self) -> pd.DataFrame:
@@ -107,18 +109,30 @@ class LiveWords:
             raise InputError("only words from learn(condition='analogy') have analogues.")
         return self._analogues.drop(columns="group")
 
+    @_on_current_model
+    def with_edits(self, *edits: Edit) -> "LiveWords":
+        """The same words under these `edits` of the model's states, and no others."""
+        edited = copy.copy(self)
+        edited.value = self.value.with_edits(*edits)
+        self._scorer.under(edited.value)  # For its checks.
+        return edited
+
     @property
     def _reader(self) -> RowReader:
         rules, contrast, before = self._rules, self._contrast, self.value.context
         return RowReader(self.model, rules, contrast, before, self._context_column)
 
     @_on_current_model
-    def score(self, sentences: Sentences, **settings: Any) -> pd.DataFrame:
+    def score(
+        self, sentences: Sentences, *, edits: Mapping[Any, Any] | None = None, **settings: Any
+    ) -> pd.DataFrame:
         """Each sentence's log-probability under each seed's words, in nats.
 
         Args:
             sentences: A string, a list or a DataFrame. A DataFrame's rows may be pairs or choices,
                 as in a study, and then also get a margin. Its columns are kept.
+            edits: A dict of names, each with an `Edit` or a list of them, which may be empty. The
+                sentences are scored under each in turn, and the column `edit` has its name.
             **settings: `score`, `per_token`, `ties`, `other_words`, `detokenize`, `separator`,
                 `chat` and `system`, as in docs/reference.md, and `preference`. Also `context`,
                 `options` and `answer`, which name columns of the DataFrame.
@@ -127,14 +141,15 @@ class LiveWords:
             settings, (*_OF_READING, *OF_FORMS, "score", "per_token", "ties"), "scoring"
         )
         items, words = reader.items(sentences), self.value
+        if edits is not None and not (isinstance(edits, Mapping) and edits):
+            raise InputError("edits takes a dict, such as {'none': [], 'mine': edit}.")
+        scorer = self._scorer.under(words, list(map(as_edits, (edits or {}).values())))
         if words.spellings:
             rotated = spelled.by_rotation(self._scorer, reader.builder, items, words)
             outcome = spelled.counterbalanced(rotated, words)
         else:
-            test = Test(
-                self._scorer, reader.rules, [StimulusSet(self._contrast, items, words.context)]
-            )
-            outcome = test(self._scorer.tensor(words.stacked()))
+            test = Test(scorer, reader.rules, [StimulusSet(self._contrast, items, words.context)])
+            outcome = test(scorer.tensor(words.stacked()))
         measures = ["logprob", "n_tokens"]
         if any(item.is_judged or item.bad for item in items):
             measures += ["logprob_other", "margin"]
@@ -143,8 +158,10 @@ class LiveWords:
         if any(item.kind in ("option", "preference") for item in items):
             measures += ["probability", "preferred"]
         scores = pd.DataFrame({m: getattr(outcome, m).T.ravel().astype(float) for m in measures})
-        scores.insert(0, "seed", np.tile(self.seeds, len(items)))
-        rows = [item for item in items for _ in self.seeds]
+        scores.insert(0, "seed", np.resize(self.seeds, len(scores)))
+        if edits:
+            scores.insert(0, "edit", [name for _ in items for name in edits for _ in self.seeds])
+        rows = [item for item in items for _ in outcome.logprob]
         return beside_their_rows(scores.astype({"n_tokens": int}), rows, sentences)
 
     @_on_current_model
@@ -162,7 +179,9 @@ class LiveWords:
         reader = self._reader.under(settings, _OF_READING, "surprisal")
         reader = replace(reader, rules=replace(reader.rules, score="sentence"))
         items = reader.items(sentences)
-        table = surprisal_table(self._scorer, reader.builder, items, self.value, correction)
+        scorer = self._scorer.under(self.value)
+        table = surprisal_table(scorer, reader.builder, items, self.value, correction)
+        scorer.require_edited()
         columns = ["sentence", "seed", *["spellings"] * bool(self.value.spellings)]
         ours, rows = table[[*columns, "position", "word", "surprisal"]], table["row"]
         texts = ("sentence", "good", "bad")
@@ -238,9 +257,12 @@ class LiveWords:
             if markup.BLANK not in item.slots:
                 raise InputError(f'no blank in "{item.sentence}". Write ___ where to predict.')
             ids = builder.in_context(item, Line(item.sentence), context)[0].ids
-            queries.append(predict(self.model.encoder, ids, ids.index(~len(self.names))))
-        stack = self._scorer.tensor(self.value.stacked())
-        distributions = inspection.distributions(self._scorer, queries, stack)
+            query = predict(self.model.encoder, ids, ids.index(~len(self.names)))
+            queries.append(query._replace(blank=query.targets[0].position))
+        scorer = self._scorer.under(self.value)
+        distributions = inspection.distributions(
+            scorer, queries, scorer.tensor(self.value.stacked())
+        )
         for item, logprobs in zip(items, distributions, strict=True):
             best = logprobs.topk(min(k, len(self.model.encoder.ordinary)))
             real = logprobs.shape[1] - len(self.names)
@@ -250,6 +272,7 @@ class LiveWords:
                 for rank, (token, logprob) in enumerate(zip(tokens, values, strict=True), 1):
                     word = spelling(token) if token < real else f"{{{self.names[token - real]}}}"
                     rows.append((item.sentence, seed, rank, word, np.exp(logprob), logprob))
+        scorer.require_edited()
         return pd.DataFrame(rows, columns="sentence seed rank word probability logprob".split())
 
     @_on_current_model
@@ -272,7 +295,7 @@ class LiveWords:
             raise InputError("side would have no effect: only vectors have one. Take it out.")
         reader = self._reader.under(settings, ("similarity", "language"), "similarity")
         listed, number = reader.probes(probes), vocabulary.sides.index(side) if side else OUTPUT
-        profiles = Profiles(self._scorer, reader.rules, number)
+        profiles = Profiles(self._scorer.under(words), reader.rules, number)
         novel = [
             NovelWord(version.builder, words.context, version.vectors, place)
             for place in range(len(self.names))
@@ -297,14 +320,15 @@ class LiveWords:
         builder, queries, labels = self._reader.builder, [], []
         for item in self._reader.items(sentences):
             line = Line(item.sentence, item.category)
-            (ids, _, _), start = builder.in_context(item, line, self.value.context)
+            sentence, start = builder.in_context(item, line, self.value.context)
+            ids, blank = sentence.ids, builder.blank_in(sentence, start, line)
             places = [place for place, token in enumerate(ids) if token < 0 and place >= start]
             if not places:
                 raise InputError(f'no novel word in "{item.sentence}". Write one as {{name}}.')
-            queries.append(inspection.at_places(ids, places))
+            queries.append(inspection.at_places(ids, places, blank))
             labels += [(item.sentence, self.names[~ids[place]], place) for place in places]
-        stack = self._scorer.tensor(self.value.stacked())
-        layers = inspection.states(self._scorer, queries, stack, layers=True).cpu().numpy()
+        scorer, stack = self._scorer.under(self.value), self._scorer.tensor(self.value.stacked())
+        layers = inspection.states(scorer, queries, stack, layers=True).cpu().numpy()
         rows = [
             (*labels[place], self.seeds[seed], layer, layers[seed, place, layer])
             for place, seed, layer in np.ndindex(len(labels), len(self.seeds), layers.shape[2])

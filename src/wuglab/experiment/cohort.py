@@ -141,10 +141,10 @@ class Cohort:
         """Several sets of the same cells' words. They are scored in one call where they can be, so
         each prefix is computed once."""
         outcomes: dict[str, dict[Cell, Outcome]] = {name: {} for name in words}
-        spelled = {name for name in words if any(w.spellings for w in words[name].values())}
-        for name in spelled:
+        alone = [n for n in words if any(w.spellings or w.edits for w in words[n].values())]
+        for name in alone:
             outcomes[name] = {cell: cell.test(value) for cell, value in words[name].items()}
-        words = {name: by_cell for name, by_cell in words.items() if name not in spelled}
+        words = {name: by_cell for name, by_cell in words.items() if name not in alone}
         for cells, before, together in self._alike(words):
             test = self.tester(cells, "test", before)
             blocks = [(n, cell, name) for name in together for n, cell in enumerate(cells)]

@@ -8,9 +8,10 @@ model's own logits.
 import inspect
 import math
 import threading
-from collections.abc import Iterator, MutableMapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -35,6 +36,25 @@ class _HeadReached(Exception):
     """Ends a forward pass just before the logits would be built."""
 
 
+class Visit(NamedTuple):
+    """Hooks for one pass, which change its states and skip its first few layers."""
+
+    hooks: Callable[[], AbstractContextManager[None]]
+    skipped: int
+
+
+@contextmanager
+def forward_replaced(module: nn.Module, forward: Any) -> Iterator[None]:
+    patched = vars(module).get("forward")
+    module.forward = forward
+    try:
+        yield
+    finally:
+        del module.forward
+        if patched:
+            module.forward = patched
+
+
 class Network:
     """Takes over `model`, which must be a view of our own. One that is not `stock` has the user's
     hooks or code in it. Those may read any position, so each pass is made whole, and checked."""
@@ -43,7 +63,7 @@ class Network:
         self.model, self.encoder, self.causal = model, encoder, encoder.causal
         self.stock, self.max_tokens = stock, _max_tokens(model, encoder)
         self.embedding, self.output = word_tables(model, len(encoder.ordinary))
-        self._one_pass = threading.RLock()  # A pass works through hooks on shared modules.
+        self.one_pass = threading.RLock()  # A pass works through hooks on shared modules.
         rows, columns = self.embedding.weight, self.output.weight
         if rows.shape[1] != columns.shape[1]:
             raise InputError("its input and output vectors differ in length")
@@ -88,7 +108,7 @@ class Network:
         weight, own_bias = self.output.weight, self.output.bias
         reached: list[bool] = []
         with (
-            self.output_replaced(known_logits),
+            forward_replaced(self.output, known_logits),
             self.embedding.register_forward_pre_hook(note_layout),
             self.output.register_forward_pre_hook(lambda *_: reached.append(True)),
         ):
@@ -99,17 +119,6 @@ class Network:
         bias = torch.zeros(len(weight), device=self.device) if own_bias is None else own_bias
         cap = huge if huge < 2**30 * scale else math.inf
         return Head(weight, bias.float(), scale, cap, worth_packing(self.model))
-
-    @contextmanager
-    def output_replaced(self, forward: Any) -> Iterator[None]:
-        patched = vars(self.output).get("forward")
-        self.output.forward = forward  # type: ignore[method-assign]
-        try:
-            yield
-        finally:
-            del self.output.forward
-            if patched:
-                self.output.forward = patched  # type: ignore[method-assign]
 
     def pad(self, rows: Sequence[Sequence[int]], left: bool = False) -> tuple[Tensor, Tensor]:
         """Ids and the attention mask."""
@@ -129,6 +138,7 @@ class Network:
         at: Positions,
         novel: Tensor | None = None,
         past: Past | None = None,
+        visit: Visit | None = None,
         **options: Any,
     ) -> Tensor:
         """What the output layer reads at the positions in `at`, as [positions, dim].
@@ -157,14 +167,16 @@ class Network:
                 cache.update(keys, values, layer)
             places = (mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
             options |= {self._past_name: cache, "position_ids": places}
-        with self._one_pass, ExitStack() as hooks, suppress(_HeadReached):
+        with self.one_pass, ExitStack() as hooks, suppress(_HeadReached):
             hooks.enter_context(self.layers.computing(mask[:, -ids.shape[1] :], at))
+            if visit:
+                hooks.enter_context(visit.hooks())
             hooks.enter_context(self.model.base_model.register_forward_hook(gather))
             hooks.enter_context(self.output.register_forward_pre_hook(stop))
             self._call(ids, novel, attention_mask=mask, **options)
         if past is not None:
             past[:] = [(layer.keys, layer.values) for layer in cache.layers]  # type: ignore
-        if not self.stock and not self.model.training:  # Dropout differs from pass to pass.
+        if not (self.stock or visit or self.model.training):  # Dropout differs from pass to pass.
             self._require_same_alone(ids, mask, novel, layers[0])
         return (layers[0][0] if gathered else layers[0][at]).float()
 
@@ -180,7 +192,7 @@ class Network:
         alone = nn.functional.pad(ids[row : row + 1, :length], padding, value=self.filler)
         seen = nn.functional.pad(mask[row : row + 1, :length], padding)
         inputs = None if novel is None else novel[torch.where(ids < 0)[0] == row]
-        with self._one_pass:
+        with self.one_pass:
             logits = self._call(alone, inputs, attention_mask=seen)["logits"][0, :length]
         ours = self.head.real_logits(states[row, :length].float()).log_softmax(-1)
         if not (ours - logits.float().log_softmax(-1)).abs().mean(-1).max() <= self.tolerance:
@@ -196,22 +208,33 @@ class Network:
         """[positions, layers, width]: the stock model's `hidden_states`, the embeddings first."""
         if not self.stock:
             self.states(ids, mask, at, novel)  # For its check.
-        options |= {"attention_mask": mask, "output_hidden_states": True}
-        options |= {"use_cache": False} if self._keeps_cache else {}
-        with self._one_pass, self.output_replaced(lambda states: states[..., :1]):
-            layers = self._call(ids, novel, **options).get("hidden_states")
+        layers = self.hidden_states(ids, mask, novel, **options)
         if not layers or len({layer.shape for layer in layers}) > 1 or layers[0].ndim != 3:
             raise InputError("this model gives no one state for each token and layer.")
         return torch.stack([layer[at].float() for layer in layers], 1)
 
+    def hidden_states(self, ids: Tensor, mask: Tensor, novel: Tensor | None, **options: Any) -> Any:
+        """As the stock model gives them, if it does."""
+        options |= {"attention_mask": mask, "output_hidden_states": True}
+        options |= {"use_cache": False} if self._keeps_cache else {}
+        with self.one_pass, forward_replaced(self.output, lambda states: states[..., :1]):
+            return self._call(ids, novel, **options).get("hidden_states")
+
     def tree_states(
-        self, tree: Tree, tokens: np.ndarray, at: np.ndarray, novel: Tensor | None, layers: bool
+        self,
+        tree: Tree,
+        tokens: np.ndarray,
+        at: np.ndarray,
+        novel: Tensor | None,
+        layers: bool = False,
+        visit: Visit | None = None,
     ) -> Tensor:
         """As `states` or `layer_states`, for the `tokens` at a tree's new nodes."""
         ids, columns = (torch.tensor(array, device=self.device) for array in (tokens[None], at))
-        read, places = self.layer_states if layers else self.states, (columns * 0, columns)
-        with self._one_pass, tree.attended(self._configs):
-            return read(ids, torch.ones_like(ids), places, novel, position_ids=tree.positions)
+        read = self.layer_states if layers else partial(self.states, visit=visit)
+        mask, places = torch.ones_like(ids), (columns * 0, columns)
+        with self.one_pass, tree.attended(self._configs, visit.skipped if visit else 0):
+            return read(ids, mask, places, novel, position_ids=tree.positions)
 
     def _call(self, ids: Tensor, novel: Tensor | None, **options: Any) -> Any:
         def insert(module: nn.Module, inputs: Any, embedded: Tensor) -> Tensor:
@@ -229,7 +252,7 @@ class Network:
     def dropout(self, seed: int) -> Iterator[None]:
         """Dropout on, from a random stream of its own."""
         devices = [] if self.device.type == "cpu" else [self.device]
-        with self._one_pass, torch.random.fork_rng(devices, device_type=self.device.type):
+        with self.one_pass, torch.random.fork_rng(devices, device_type=self.device.type):
             torch.manual_seed(seed)
             self._set_training(True)
             try:

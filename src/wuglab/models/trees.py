@@ -50,8 +50,10 @@ class Tree:
         self._stock = ""
 
     @contextmanager
-    def attended(self, configs: Sequence[Any]) -> Iterator[None]:
-        """For one pass of a model with these `configs`, which must be copies of our own."""
+    def attended(self, configs: Sequence[Any], skipped: int = 0) -> Iterator[None]:
+        """For one pass of a model with these `configs`, which must be copies of our own. Its first
+        few layers may be `skipped`."""
+        self.layers_read = skipped
         stock = [config._attn_implementation for config in configs]
         self._stock = stock[0]
         transformers.AttentionInterface.register(_NAME, _attention)

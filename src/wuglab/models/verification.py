@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from wuglab.errors import InputError, first_line
 from wuglab.models.devices import out_of_memory
 from wuglab.models.encoder import Encoder
-from wuglab.models.network import Network, widths_that_matter
+from wuglab.models.network import Network, forward_replaced, widths_that_matter
 from wuglab.models.trees import ROOT, Tree
 from wuglab.models.view import frozen_view, fuse_activations
 from wuglab.models.widened import Widened, in_float32
@@ -66,7 +66,7 @@ def _verified(network: Network) -> Network:
 def _stock_logits(network: Network, ids: Tensor) -> Tensor:
     """The output layer is the largest weight of all, and is not widened whole."""
     is_narrow = network.stock and isinstance(network.output.weight, Widened)
-    with network.output_replaced(network.head.products) if is_narrow else nullcontext():
+    with forward_replaced(network.output, network.head.products) if is_narrow else nullcontext():
         return network.model(input_ids=ids)["logits"][0].float()
 
 

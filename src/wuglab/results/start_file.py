@@ -7,10 +7,11 @@ import numpy as np
 import safetensors
 
 from wuglab import files
+from wuglab.arrays import as_rows
 from wuglab.errors import InputError, first_few
 from wuglab.results import format_1
 from wuglab.study.design import Contrast
-from wuglab.words import OUTPUT_KEY, as_rows
+from wuglab.words import OUTPUT_KEY
 
 
 def read_start(

@@ -108,7 +108,13 @@ def answers(
     words: Words,
     how: Decoding,
 ) -> list[Answer]:
-    builder = replace(builder, contrast=builder.contrast.with_blanks())
+    if words.edits and words.seeds[1:]:  # An edit knows a word by its place in one seed's table.
+        scorer.under(words)  # For its checks.
+        each = (words.of_seeds(slice(n, n + 1)) for n in range(len(words.seeds)))
+        by_seed = [answers(scorer, builder, questions, own, how) for own in each]
+        firsts = range(0, len(by_seed[0]), how.samples)
+        return [a for first in firsts for own in by_seed for a in own[first : first + how.samples]]
+    scorer, builder = scorer.under(words), replace(builder, contrast=builder.contrast.with_blanks())
     contrast, in_chat = builder.contrast, bool(builder.rules.chat)
     readers = list(versions(scorer, builder, words))
     labels, asked, width = [], [], readers[0].vectors.shape[1]

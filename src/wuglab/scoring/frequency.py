@@ -11,6 +11,7 @@ from wuglab.models.encoder import Encoded
 from wuglab.scoring import inspection, spelled
 from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.intrusion import OrdinaryStates, every_place, log_shares_at
+from wuglab.scoring.queries import Query
 from wuglab.scoring.scorer import Scorer
 from wuglab.seeding import digest
 from wuglab.study.design import Item
@@ -38,7 +39,8 @@ class Frequencies:
         A word can also become frequent in just the kind of text that a study is written in. If it
         has risen by more at the test sentences' other places, that rise is taken.
         """
-        if words.context or words.spellings or start.spellings:
+        edits_text = any(not edit.is_at_words for edit in (*words.edits, *start.edits))
+        if words.context or words.spellings or start.spellings or edits_text:
             return self._after_prompt(start), self._after_prompt(words)
         outputs = [self._scorer.tensor(side.sides[OUTPUT]) for side in (start, words)]
         before, after = (self._ordinary.log_shares(side, self._groups) for side in outputs)
@@ -67,7 +69,7 @@ class Frequencies:
 
     def _after_prompt(self, words: Words) -> np.ndarray:
         """In a few ordinary sentences, each after the words' context. A prompt that holds a word
-        makes it more frequent."""
+        makes it more frequent, and so may an edit, for which each place is the blank in turn."""
         scorer, sentences, encoded = self._scorer, self._ordinary.sentences[:_AFTER_A_PROMPT], []
         if words.spellings:
             if (key := (words.spellings, words.context)) not in self._spelled:
@@ -81,8 +83,10 @@ class Frequencies:
         vectors, queries = scorer.tensor(words.stacked()), every_place(scorer.model, encoded, 1)
         if not queries:  # The prompt leaves no room.
             return self._ordinary.log_shares(vectors[:, :, OUTPUT], self._groups).cpu().numpy()
-        shares = []
-        for run, states in zip(vectors, inspection.states(scorer, queries, vectors), strict=True):
+        if words.edits:
+            queries = [Query(q.ids, (t,), blank=t.position) for q in queries for t in q.targets]
+        shares, read = [], inspection.states(scorer.under(words), queries, vectors)
+        for run, states in zip(vectors, read, strict=True):
             totals, outputs = scorer.head.logsumexp(states), run[None, :, OUTPUT]
             shares.append(log_shares_at(scorer, states, totals, outputs, self._groups))
         return torch.cat(shares).cpu().numpy()

@@ -11,11 +11,19 @@ import torch
 from torch import Tensor
 
 from wuglab.models.devices import out_of_memory
-from wuglab.models.network import Network
+from wuglab.models.network import Network, Visit
 from wuglab.models.ordered import rows_at
 from wuglab.models.trees import Past
 from wuglab.scoring.queries import Query, Target, by_length, fixed_length
-from wuglab.scoring.readings import FixedTargets, Reader, Reading, padded, rivals_of, target_scores
+from wuglab.scoring.readings import (
+    FixedTargets,
+    Passage,
+    Reader,
+    Reading,
+    padded,
+    rivals_of,
+    target_scores,
+)
 from wuglab.words import INPUT, OUTPUT
 
 
@@ -101,6 +109,8 @@ class Rests:
         # All of a query's targets have the same rivals.
         firsts = [(*cut.query.targets, Target(0, 0, 0))[0] for cut in batch]
         self._rivals = rivals_of(firsts, device)[:, None]
+        blanks = [-1 if cut.query.blank is None else cut.query.blank for cut in batch]
+        self._blanks = torch.tensor(blanks, device=device)
         self._rows_per_run = int(self._owners.bincount().max())
 
     def run_batches(self, owners: Tensor, words: int) -> Iterator[Tensor]:
@@ -112,23 +122,18 @@ class Rests:
         head = self._network.head
         run_of, query_of = torch.where(owners[:, None] == self._owners)
         filled = self._filled[query_of]
-        rows = filled.nonzero()[:, 0]
-        flat = self._states(vectors, run_of, query_of, layers=False)
+        passage = self.passage(owners)
+        flat = passage.read(passage.inputs(vectors[:, :, INPUT]))
         states = flat.new_zeros(*filled.shape, flat.shape[1]).index_put((filled,), flat)
         totals = flat.new_zeros(filled.shape).index_put((filled,), head.logsumexp(flat))
         outputs = rows_at(vectors[:, :, OUTPUT], run_of)
         rivals = self._rivals[query_of].expand(-1, filled.shape[1], -1)
         values = target_scores(head, states, totals, self._tokens[query_of], rivals, outputs, bias)
-        return Reading(run_of[rows], self._tallies[query_of][filled], values[filled])
+        return passage.targets._replace(values=values[filled])
 
-    def states(self, vectors: Tensor, owners: Tensor, layers: bool) -> Reading:
-        """With each target's state as its value. `layers` is for queries that were not cut."""
+    def passage(self, owners: Tensor) -> Passage:
+        """Only where no query was cut can it be read by layer, or with a visit."""
         run_of, query_of = torch.where(owners[:, None] == self._owners)
-        filled = self._filled[query_of]
-        states = self._states(vectors, run_of, query_of, layers)
-        return Reading(run_of[filled.nonzero()[:, 0]], self._tallies[query_of][filled], states)
-
-    def _states(self, vectors: Tensor, run_of: Tensor, query_of: Tensor, layers: bool) -> Tensor:
         filled = self._filled[query_of]
         at = (filled.nonzero()[:, 0], self._columns[query_of][filled])
         ids, mask, past = self._ids[query_of], self._mask[query_of], None
@@ -136,12 +141,16 @@ class Rests:
             before = self._prefixes.row_of[query_of]
             past = [(keys[before], values[before]) for keys, values in self._prefixes.past]
             mask = torch.cat([self._prefixes.mask[before], mask], 1)
-        rows, columns = torch.where(ids < 0)
-        places = run_of[rows] * vectors.shape[1] + ~ids[rows, columns]
-        novel = rows_at(vectors[:, :, INPUT].flatten(0, 1), places)
-        if layers:
-            return self._network.layer_states(ids, mask, at, novel)
-        return self._network.states(ids, mask, at, novel, past)
+
+        def read(novel: Tensor, layers: bool = False, visit: Visit | None = None) -> Tensor:
+            if layers:
+                return self._network.layer_states(ids, mask, at, novel)
+            return self._network.states(ids, mask, at, novel, past, visit)
+
+        in_order = torch.arange(len(at[0]), device=ids.device)
+        targets = Reading(run_of[at[0]], self._tallies[query_of][filled], in_order)
+        runs = run_of[:, None].expand_as(ids)
+        return Passage(ids, runs, at, targets, read, self._blanks[query_of])
 
 
 def can_share_prefixes(network: Network) -> bool:

@@ -95,7 +95,7 @@ class Writer:
         scorer = self.scorer
         network, longest = scorer.network, max(map(len, rows)) + self.max_tokens
         is_short = min(longest, network.max_tokens) <= network.longest_shared
-        if is_short and scorer.shortcuts and scorer.model.steps:
+        if is_short and scorer.shortcuts and not scorer.editing and scorer.model.steps:
             # Recurrent layers may not go on from a cache with several tokens at once.
             return Stepper(network, rows, self.table[:, INPUT], share=network.reads_trees)
         return _Rereader(scorer, rows, self.table)
@@ -150,14 +150,18 @@ def gumbel(rng: np.random.Generator, shape: Sequence[int]) -> np.ndarray:
 
 
 class _Rereader:
-    """As a `Stepper`, for a model whose cache cannot be used. It reads all again at each step."""
+    """As a `Stepper`, under edits or where a model's cache cannot be used. It reads all again at
+    each step. A prompt's blank is where the text goes on."""
 
     def __init__(self, scorer: Scorer, rows: Sequence[tuple[int, ...]], table: Tensor) -> None:
         self._read, self._rows = partial(inspection.states, scorer, vectors=table[None]), rows
+        self._blanks = [len(row) - 1 for row in rows]
 
     @property
     def states(self) -> Tensor:
-        return self._read([inspection.at_places(row, [len(row) - 1]) for row in self._rows])[0]
+        rows = zip(self._rows, self._blanks, strict=True)
+        return self._read([inspection.at_places(r, [len(r) - 1], blank) for r, blank in rows])[0]
 
     def step(self, kept: Sequence[int], tokens: Sequence[int]) -> None:
         self._rows = [(*self._rows[row], token) for row, token in zip(kept, tokens, strict=True)]
+        self._blanks = [self._blanks[row] for row in kept]

@@ -5,19 +5,20 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from wuglab.scoring import full_path, tree_path
+from wuglab.scoring import edited_path
+from wuglab.scoring.passages import numbered, passages
 from wuglab.scoring.queries import Query, Target
 from wuglab.scoring.readings import Reading
 from wuglab.scoring.scorer import Scorer
-from wuglab.scoring.tries import tries
-from wuglab.words import OUTPUT
+from wuglab.scoring.tree_path import Trunk
+from wuglab.words import INPUT, OUTPUT
 
 _DISTRIBUTIONS_AT_ONCE = 256
 
 
-def at_places(ids: tuple[int, ...], places: Sequence[int]) -> Query:
+def at_places(ids: tuple[int, ...], places: Sequence[int], blank: int | None = None) -> Query:
     """For `states`."""
-    return Query(ids, tuple(Target(place, 0, 0) for place in places))
+    return Query(ids, tuple(Target(place, 0, 0) for place in places), blank=blank)
 
 
 def states(
@@ -25,44 +26,34 @@ def states(
 ) -> Tensor:
     """[runs, targets, dim]: what the output layer reads at each target, query after query. With
     `layers` it is [runs, targets, layers, width], the hidden states."""
-    numbered, count = [], 0
-    for query in queries:
-        targets = [t._replace(tally=count + n) for n, t in enumerate(query.targets)]
-        numbered.append(Query(query.ids, tuple(targets)))
-        count += len(targets)
+    listed, count = numbered(queries)
 
     def gathered() -> Tensor:
         whole = vectors.new_empty(0)
-        for runs, tallies, values in _readings(scorer, numbered, vectors, layers):
+        for (runs, tallies, places), found in _read(scorer, listed, vectors, layers):
             if not len(whole):
-                whole = values.new_empty(len(vectors), count, *values.shape[1:])
-            whole[runs, tallies] = values
+                whole = found.new_empty(len(vectors), count, *found.shape[1:])
+            whole[runs, tallies] = found[places]
         return whole
 
     return scorer.within_memory(gathered)
 
 
-def _readings(
+def _read(
     scorer: Scorer, queries: Sequence[Query], vectors: Tensor, layers: bool
-) -> Iterator[Reading]:
-    network, rows, tokens = scorer.network, scorer.rows(), scorer.tree_tokens()
-    owners = scorer.tensor([0] * len(vectors), torch.long)
-
-    def of_each_run(source: tree_path.Branches | full_path.Rests) -> Iterator[Reading]:
-        for runs in source.run_batches(owners, vectors.shape[1]):
-            read = source.states(vectors[runs], owners[runs], layers)
-            yield read._replace(runs=runs[read.runs])
-
-    in_trees, in_rows = scorer.by_layout(queries)
-    for trunk in tree_path.trunks(network, tries(in_trees, tokens), layers):
-        if trunk.targets:
-            tallies = scorer.tensor([target.tally for _, target in trunk.targets], torch.long)
-            every_run = torch.arange(len(vectors), device=network.device)[:, None]
-            yield Reading(every_run, tallies, trunk.states[trunk.places])
-        if trunk.has_branches:
-            yield from of_each_run(tree_path.Branches(trunk, tokens))
-    for batch in full_path.batches(network, in_rows, rows, len(vectors), share=False):
-        yield from of_each_run(full_path.Rests(network, batch, None, rows))
+) -> Iterator[tuple[Reading, Tensor]]:
+    """Some targets, each with its place among some states."""
+    if scorer.editing:
+        yield from (found[1:] for found in edited_path.found(scorer, queries, vectors, layers))
+        return
+    every_run = torch.arange(len(vectors), device=vectors.device)[:, None]
+    for part in passages(scorer, queries, len(vectors), layers):
+        if isinstance(part, Trunk):
+            yield Reading(every_run, part.tallies, part.places), part.states
+            continue
+        runs, passage = part
+        found = passage.read(passage.inputs(vectors[runs, :, INPUT]), layers=layers)
+        yield passage.targets._replace(runs=runs[passage.targets.runs]), found
 
 
 def distributions(scorer: Scorer, queries: Sequence[Query], vectors: Tensor) -> Iterator[Tensor]:

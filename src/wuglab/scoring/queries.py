@@ -25,6 +25,7 @@ class Query(NamedTuple):
     targets: tuple[Target, ...]
     owner: int = 0  # It is scored under the vectors of the runs that have this owner.
     common: int | None = None  # How many leading tokens it shares with others, if that is known.
+    blank: int | None = None  # The position from which its sentence's blank is predicted.
 
     @property
     def sees_words(self) -> bool:

@@ -112,9 +112,10 @@ class Profiles:
         return states.unflatten(0, (len(words), -1)).mean(1).cpu().double().numpy()
 
     def _novel_states(self, words: Sequence[NovelWord]) -> list[np.ndarray | None]:
-        """Those with no prompt and no spelling read the same tokens, and so go through together."""
+        """Those with no prompt, spelling or edit read the same tokens, and so go together."""
         states: list[np.ndarray | None] = [None] * len(words)
-        if plain := [n for n, word in enumerate(words) if not (word.before or word.spelling)]:
+        plain = [n for n, word in enumerate(words) if not (word.before or word.spelling)]
+        if plain and not self._scorer.editing:
             stacks = [words[n].vectors[:, words[n].place, None] for n in plain]
             together = self._read(NovelWord(self._alone, (), torch.cat(stacks), 0))
             ends = np.cumsum(list(map(len, stacks)))[:-1]

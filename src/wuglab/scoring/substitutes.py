@@ -14,7 +14,8 @@ from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.intrusion import OrdinaryStates
 from wuglab.scoring.queries import Query, Target, predict
 from wuglab.scoring.rules import Rules
-from wuglab.scoring.scorer import LogProbabilities, Scorer, no_words
+from wuglab.scoring.scorer import Scorer, no_words
+from wuglab.scoring.sums import LogProbabilities
 from wuglab.scoring.testing import StimulusSet
 from wuglab.study.relearning import forms_among
 from wuglab.words import Line

@@ -18,7 +18,8 @@ from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.generation import ends_of_text
 from wuglab.scoring.queries import Query, Target
 from wuglab.scoring.readings import rivals_of, target_logits
-from wuglab.scoring.scorer import LogProbabilities, Scorer
+from wuglab.scoring.scorer import Scorer
+from wuglab.scoring.sums import LogProbabilities
 from wuglab.study.design import Item
 from wuglab.study.spacing import is_unspaced
 from wuglab.words import OUTPUT, Context, Line
@@ -53,7 +54,10 @@ def surprisals(
         sentences = [sentence for sentence, _ in read]
         breaks = {*builder.encoder.spaced, *ends_of_text(scorer.model, builder.rules.in_chat)}
         corrected = partial(_corrected, scorer, vectors, breaks)
-        logprobs = np.concatenate([corrected(sentences[p], words[p], rivals[p]) for p in parts], 1)
+        blanks = [builder.blank_in(*own, line) for own, (_, line) in zip(read, rows, strict=True)]
+        logprobs = np.concatenate(
+            [corrected(sentences[p], words[p], rivals[p], blanks[p]) for p in parts], 1
+        )
     else:
         queries = [builder.queries(item, line, 0, before) for item, line in rows]
         logprobs = _summed(scorer, queries, words, vectors)
@@ -102,14 +106,16 @@ def _corrected(
     sentences: Sequence[Encoded],
     words: Sequence[list[Word]],
     rivals: Sequence[tuple[int, ...]],
+    blanks: Sequence[int | None],
 ) -> np.ndarray:
     """As `_summed`. But where a token carries the space before it, it also says that the last word
     has ended. That probability is moved to the word that it ends (Pimentel & Meister 2024; Oh &
     Schuler 2024)."""
     queries = []
-    for (ids, _, _), some, among in zip(sentences, words, rivals, strict=True):
+    for (ids, _, _), some, among, blank in zip(sentences, words, rivals, blanks, strict=True):
         following = enumerate([*ids[some[0].tokens.start :], 0], some[0].tokens.start - 1)
-        queries.append(Query(ids, tuple(Target(p, token, 0, among) for p, token in following)))
+        targets = tuple(Target(p, token, 0, among) for p, token in following)
+        queries.append(Query(ids, targets, blank=blank))
     logprobs, breaking = _token_scores(scorer, queries, vectors, breaks)
     columns, first_target = [], 0
     for (ids, _, texts), some, query in zip(sentences, words, queries, strict=True):

@@ -6,6 +6,7 @@ The *branches* have the others, of which each run gets a copy.
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,7 +15,14 @@ from torch import Tensor
 from wuglab.models.network import Network
 from wuglab.models.ordered import rows_at
 from wuglab.models.trees import ROOT, Past, Tree
-from wuglab.scoring.readings import FixedTargets, Reader, Reading, TargetGrid, target_scores
+from wuglab.scoring.readings import (
+    FixedTargets,
+    Passage,
+    Reader,
+    Reading,
+    TargetGrid,
+    target_scores,
+)
 from wuglab.scoring.tries import FIXED, Trie
 from wuglab.words import INPUT, OUTPUT
 
@@ -67,6 +75,10 @@ class Trunk:
             self.states = network.tree_states(tree, trie.tokens[is_fixed][known:], at, None, layers)
             self.past = tree.grown
 
+    @property
+    def tallies(self) -> Tensor:
+        return torch.tensor([t.tally for _, t in self.targets], device=self.network.device)
+
 
 class Branches:
     """The nodes that each run computes under its own vectors, owner after owner."""
@@ -105,7 +117,8 @@ class Branches:
 
     def read(self, vectors: Tensor, owners: Tensor, bias: float) -> Reading:
         head = self._network.head
-        rows, states, places = self._computed(vectors, owners, layers=False)
+        rows, places, passage = self._laid_out(owners)
+        states = passage.read(passage.inputs(vectors[:, :, INPUT]))
         totals = rows_at(head.logsumexp(states), places.flatten()).view(places.shape)
         states = rows_at(states, places.flatten()).unflatten(0, places.shape)
         targets, outputs = (self._grid.tokens[rows], self._grid.rivals[rows]), vectors[:, :, OUTPUT]
@@ -113,16 +126,12 @@ class Branches:
             rows, target_scores(head, states, totals, *targets, outputs, bias)
         )
 
-    def states(self, vectors: Tensor, owners: Tensor, layers: bool) -> Reading:
-        """With each target's state as its value."""
-        rows, states, places = self._computed(vectors, owners, layers)
-        return self._grid.reading(rows, states[places])
+    def passage(self, owners: Tensor) -> Passage:
+        return self._laid_out(owners)[2]
 
-    def _computed(
-        self, vectors: Tensor, owners: Tensor, layers: bool
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Each run's row in the grids of targets, the distinct states, and each target's place
-        among those [runs, targets]."""
+    def _laid_out(self, owners: Tensor) -> tuple[Tensor, Tensor, Passage]:
+        """Each run's row in the grids of targets, each target's place among the distinct states
+        [runs, targets], and the pass that gives those."""
         (fixed_parents, fixed_depths, past), device = self._trunk, self._network.device
         rows = self._owners.searchsorted(owners.cpu().numpy())
         sizes = self._sizes[rows]
@@ -133,12 +142,11 @@ class Branches:
         parents = np.append(fixed_parents, np.where(within < 0, self._stems[nodes], own_parents))
         tree = Tree(parents, np.append(fixed_depths, self._depths[nodes]), past, False, device)
 
-        tokens = self._tokens[nodes]
-        words = torch.tensor((run_of * vectors.shape[1] + ~tokens)[tokens < 0], device=device)
-        novel = rows_at(vectors[:, :, INPUT].flatten(0, 1), words)
         # A grid's padding may lie past its run's nodes. It is never read.
         wanted = starts[:, None] + np.minimum(self._offsets[rows], sizes[:, None] - 1)
         at, places = np.unique(wanted, return_inverse=True)
-        states = self._network.tree_states(tree, tokens, at, novel, layers)
-        places = places.reshape(wanted.shape)
-        return torch.tensor(rows, device=device), states, torch.tensor(places, device=device)
+        read = partial(self._network.tree_states, tree, self._tokens[nodes], at)
+        arrays = (rows, places.reshape(wanted.shape), self._tokens[nodes][None], run_of[None], at)
+        own, among, ids, runs, columns = (torch.tensor(array, device=device) for array in arrays)
+        targets = self._grid.reading(own, among)
+        return own, among, Passage(ids, runs, (columns * 0, columns), targets, read)

@@ -10,7 +10,8 @@ from wuglab.scoring import full_path
 from wuglab.scoring.builder import QueryBuilder
 from wuglab.scoring.queries import Query, randomly_masked
 from wuglab.scoring.rules import Rules
-from wuglab.scoring.scorer import LogProbabilities, Scorer
+from wuglab.scoring.scorer import Scorer
+from wuglab.scoring.sums import LogProbabilities
 from wuglab.scoring.testing import StimulusSet
 from wuglab.seeding import named_rng
 from wuglab.words import Line
