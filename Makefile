@@ -52,6 +52,7 @@ benchmarks: install
 	$(BIN)/python benchmarks/scoring.py $(DATA)/ud
 	$(BIN)/python benchmarks/asking.py $(DATA)/ud
 	$(BIN)/python benchmarks/chimeras.py $(DATA)/chimeras
+	$(BIN)/python benchmarks/edits.py
 	$(BIN)/python benchmarks/again.py
 	$(BIN)/python benchmarks/features.py $(DATA)/ud
 

@@ -21,10 +21,14 @@ SOURCE = Path(wuglab.__file__).parent
 PAGE = (Path(__file__).parents[1] / "docs" / "contract.md").read_text("utf-8")
 DOCUMENTED = {name for code in re.findall(r"`(.*?)`", PAGE) for name in re.findall(r"\w+", code)}
 FILES = [p for kind in ("conditions", "analyses") for p in (SOURCE / kind).glob("[!_]*.py")]
+OF_STATES = {"state_directions", "state_sites", "state_shares", "state_verdicts"}
 # The files that are parts of an analysis.
 PARTS = {
     "hypotheses": {"hypotheses_report", "factor_contrasts"},
     "hypotheses_report": {"factor_contrasts"},
+    "interventions": {"interventions_report", *OF_STATES},
+    "interventions_report": OF_STATES,
+    **dict.fromkeys(OF_STATES, OF_STATES),
     "other_exposures": {"retraining"},
     "people": {"agreement"},
     "preferences": {"preferences_report"},

@@ -48,6 +48,12 @@ def test_the_page_on_asking():
 
 
 @pytest.mark.real
+def test_the_page_on_interventions():
+    margins = examples("docs/interventions.md")["table"].groupby("edit").margin.mean()
+    assert margins["plural"] < 0 < min(margins["none"], margins["random"])
+
+
+@pytest.mark.real
 def test_the_tutorial(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     shown = str(nbclient.execute(nbformat.read(ROOT / "docs" / "tutorial.ipynb", 4)).cells[11:])

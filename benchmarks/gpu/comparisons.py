@@ -62,7 +62,7 @@ CASES = [
         "A masked model, on the slot path",
         "bert",
         _categories,
-        {**_BRIEF, "exposure_sets": 4, "null_draws": 2},
+        {**_BRIEF, "exposure_sets": 4, "null_draws": 2, "interventions": True},
         path="slot",
     ),
     Case(
@@ -136,7 +136,11 @@ def _live_tables(lab: wuglab.Lab) -> Tables:
     states = words.states("a {wug} likes this {dax}.")
     prompts = ["we saw a {wug}", "the big dog and a {dax} can"]
     written = {"text": words.generate(prompts, max_tokens=6)} if lab.model.causal else {}
+    along = np.stack(states.state[:2])
+    edits = {layer: wuglab.Edit.take(layer, "dog", along=along) for layer in range(3)}
+    edits[3] = wuglab.Edit.add(1, along[0], at="___")
     return written | {
+        "edits": words.score("we saw the {dax} now.", edits=edits)[["edit", "seed", "logprob"]],
         "surprisal": words.surprisal(prompts),
         "similarity": words.similarity(["dog", "red cow"]),
         "live vectors": _long(words.vectors),

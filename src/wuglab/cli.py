@@ -64,6 +64,7 @@ _settings = _together(
     option("--chat", is_flag=True, help="Read each context and sentence in the chat template."),
     option("--surprisal", is_flag=True, help="Also give each test word's surprisal."),
     option("--layers", is_flag=True, help="Also compare states with exemplars', by layer."),
+    option("--interventions", is_flag=True, help="Also edit states along exemplars' directions."),
     option("--paper-only", is_flag=True, help="No analogy, controls or robustness."),
     option("--device", metavar="D", help="auto (the default), cpu, cuda, cuda:1 or mps."),
     option("--dtype", metavar="T", help="float32 (the default), bfloat16 or float16."),

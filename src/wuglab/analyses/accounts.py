@@ -21,21 +21,22 @@ _FEWEST_ITEMS = 10
 
 
 class Accounts(Analysis):
-    """Within category, we regressed the trained words' item margins on those of the remembered
-    context, the analogous words and the prototype, and took each one's share of the variance by
-    leave-one-out cross-validation."""
+    """Within category, we regressed the trained words' item margins on those of the conditions
+    'memory', 'analogy' and 'centroid', as far as they ran, and took each one's share of the
+    variance by leave-one-out cross-validation."""
 
-    uses_conditions = ("memory", "analogy")
+    uses_conditions = ("analogy",)
     switched_on_by = ("controls", "analogy")
     columns = {"accounts": "account measure share ci_low ci_high n_items"}
-    needs = f"They need the slot path and {_FEWEST_ITEMS} blanks or pairs, two in each category."
+    needs = f"They need {_FEWEST_ITEMS} blanks or pairs, two in each category, and two accounts."
 
     def is_wanted(self, run: Run) -> bool:
         return super().is_wanted(run) and not run.settings.learners
 
     def applies(self, cell: Cell) -> bool:
         judged = pd.Series([i.category for i in cell.items("test") if i.is_judged])
-        return len(judged) >= _FEWEST_ITEMS and judged.value_counts().min() > 1
+        has_rivals = len(ACCOUNTS.keys() & cell.conditions.keys()) > 1
+        return has_rivals and len(judged) >= _FEWEST_ITEMS and judged.value_counts().min() > 1
 
     def tables(self, cell: Cell) -> Tables:
         names = (name for name in (MAIN, *ACCOUNTS) if name in cell.conditions)
@@ -69,6 +70,11 @@ class Accounts(Analysis):
         keys = ["measure", "account"]
         grid = by_contrast("accounts", caption, table, keys, "share", True)
         plot = Plot("accounts", caption, draw, table, height=1.0)
+        if "memory" not in set(table["account"]):
+            text += (
+                " The remembered context does not apply here. It says only where a word is "
+                "predicted, and these items ask how the word is read, or show several at once."
+            )
         return Section("Accounts of the trained word", text, [finding(table)], [plot], [grid])
 
 

@@ -24,12 +24,20 @@ class Memory(Condition):
     baselines = (START, MAIN)
     question = "Does the remembered context alone generalise?"
     switched_on_by = ("controls", "analogy")
-    needs = "It needs the slot path."
+    needs = (
+        "It gives a word only the output vector by which it is predicted, so the tests must "
+        "predict it, and its exposures must not show it another novel word."
+    )
     is_seeded = False
     by_group = True
 
     def applies(self, cell: Cell) -> bool:
-        return bool(cell.names) and cell.hides_words("train", "test")
+        """A test whose halves differ only after the word, as in agreement, asks how it is read."""
+        contrast, tests = cell.contrast, cell.items("test")
+        sets_words_apart = (contrast.words_in(i) != contrast.words_of_good(i) for i in tests)
+        is_predicted = any(i.is_choice for i in tests) or any(sets_words_apart)
+        can_matter = is_predicted or cell.hides_words("test")
+        return bool(cell.names) and can_matter and cell.hides_words("train")
 
     def methods(self) -> str:
         return (

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from wuglab.arrays import as_rows
+from wuglab.contract import cell_states
 from wuglab.contract.estimator import Estimator
 from wuglab.contract.live import Conventions, LiveWords
 from wuglab.contract.run import MAIN, START, Run
@@ -44,11 +45,11 @@ from wuglab.study.columns import OwnColumns
 from wuglab.study.design import Contrast, Item, OrdinaryText
 from wuglab.study.groups import parts_of
 from wuglab.study.markup import BLANK
-from wuglab.study.options import rows_by_item, with_their_alternatives
+from wuglab.study.options import with_their_alternatives
 from wuglab.study.relearning import real_words
 from wuglab.study.rows import SPLITS
 from wuglab.training.selection import DevScore
-from wuglab.words import Context, Line, Records, Supplied, Words, words_from_vectors
+from wuglab.words import INPUT, Context, Line, Records, Supplied, Words, words_from_vectors
 
 _KEPT_SENTENCE_SETS = 512
 
@@ -245,27 +246,27 @@ class Cell:
             return self.under_edits(words, [()], self.items(split))[0]
         return self._maker.tester([self], split, [words.context])(self.tensor(words.stacked()))
 
-    def under_edits(self, words: Any, edits: Sequence[Any], rows: Sequence[Item]) -> list[Outcome]:
-        """The scores of `words` on some `rows` from `items`, under each of the `edits` in turn.
-        Each is an `Edit` or a list of them, which may be empty. The words may be a stack of any
-        runs. What lies below an edit is computed once for all."""
+    def under_edits(
+        self, words: Any, edits: Sequence[Any], rows: Sequence[Item], score: str | None = None
+    ) -> list[Outcome]:
+        """The scores under each of several edits. What lies below them is computed once for all.
+
+        Args:
+            words: As for `test`.
+            edits: Each is an `Edit` or a list of them, which may be empty.
+            rows: From `items`.
+            score: `slot`, `words` or `sentence`, in place of the run's.
+        """
         self._maker.check_model()
         if isinstance(words, np.ndarray | Tensor):
             words = Words.from_stack(self.names, range(len(words)), as_rows(self._stack(words)))
         else:
             words = self.as_words(words)
-        if not rows or not edits or (edits[1:] and any(row.probe for row in rows)):
-            raise InputError("give at least one row and one edit. Probes take one at a time.")
-        asked, groups = {row.number for row in rows}, rows_by_item(self.contrast.items)
-        rivals = (row for group in groups if asked & {r.number for r in group} for row in group)
-        items = list({row.number: row for row in (*rows, *rivals)}.values())
-        scorer = self.scorer.under(words, list(map(as_edits, edits)))
-        test = Test(scorer, self.rules, [StimulusSet(self.contrast, items, words.context)])
-        with self.task("editing", test.work) as advance:
-            outcome = test(self.tensor(words.stacked()), advance=advance)
-        place_of = {row.number: place for place, row in enumerate(items)}
-        outcome, runs = outcome[:, [place_of[row.number] for row in rows]], len(words.seeds)
-        return [outcome[first : first + runs] for first in range(0, runs * len(edits), runs)]
+        if score not in (None, "slot", "words", "sentence"):
+            raise InputError(f"score is {score!r}. Give 'slot', 'words' or 'sentence'.")
+        builder = replace(self.builder, rules=replace(self.rules, score=score or self.rules.score))
+        sets, progress = list(map(as_edits, edits)), self._maker.setup.progress
+        return cell_states.outcomes_under(self.scorer, builder, words, sets, rows, progress)
 
     @property
     def layers(self) -> range:
@@ -311,30 +312,34 @@ class Cell:
             self._sentence_sets[key] = LogProbabilities(self.scorer, queries, len(items), True)
         return self._sentence_sets[key]
 
-    def states(self, vectors: Any, row: Item | str, word: str) -> np.ndarray:
+    def states(self, vectors: Any, row: Item | str | list[Item], word: str) -> np.ndarray:
         """[runs, layers, width]: the hidden states at a novel word. Layer 0 is the embedding's.
 
         Args:
             vectors: A stack. To read a known word there, give the novel word its vector.
-            row: A sentence, or a row from `items`.
+            row: A sentence, or a row from `items`. A list gives [runs, rows, layers, width].
             word: One of `names`. If it stands several times, its last place is read. Or `___`,
                 for the place from which the blank is predicted.
         """
         self._maker.check_model()
-        (item,) = rows_to_score([row], None)
-        checked_queries(self.builder, [item], self.model)
-        line = Line(item.sentence, item.category)
-        sentence, start = self.builder.in_context(item, line)
-        ids, blank = sentence.ids, self.builder.blank_in(sentence, start, line)
-        places = [p for p, token in enumerate(ids) if token < 0 and self.names[~token] == word]
-        if word == BLANK and blank is not None:
-            asked = self._at_slots.own_queries(replace(item, kind="exposure"))
-            ids, places = next(q.ids for q in asked if q.targets[0].position == blank), [blank]
-        if not places:
-            raise InputError(f'no {{{word}}} in "{item.sentence}".')
-        ids = ids[: places[-1] + 1] if self.causal else ids
-        queries, stack = [inspection.at_places(ids, places[-1:])], self._stack(vectors)
-        return inspection.states(self.scorer, queries, stack, layers=True)[:, 0].cpu().numpy()
+        rows = row if isinstance(row, list) else [row]
+        queries = [cell_states.at_word(self.scorer, self.builder, each, word) for each in rows]
+        states = inspection.states(self.scorer, queries, self._stack(vectors), layers=True)
+        return (states if isinstance(row, list) else states[:, 0]).cpu().numpy()
+
+    def gradients(self, vectors: Any, row: Item | str, outputs: Any) -> np.ndarray:
+        """[outputs, layers, width]: at each layer, the direction in which the state at the blank
+        most raises the logit of a word.
+
+        Args:
+            vectors: A stack with one run, for any other novel word in the row.
+            row: A sentence, or a row from `items`.
+            outputs: [outputs, dim]: those words' output vectors, or differences between some.
+        """
+        self._maker.check_model()
+        query = cell_states.at_word(self.scorer, self.builder, row, BLANK)
+        inputs, outputs = self._stack(vectors)[0, :, INPUT], self.tensor(as_rows(outputs))
+        return inspection.gradients(self.scorer, query, inputs, outputs).cpu().numpy()
 
     def hides_words(self, *splits: str) -> bool:
         """Whether the model predicts the novel words in these `splits` without seeing any."""
@@ -343,7 +348,8 @@ class Cell:
 
     def hides_word_in(self, row: Item) -> bool:
         """Whether the model scores a `row` without ever reading a novel word."""
-        return self.rules.hides_words(row)
+        queries = (q for line in self.builder.options(row) for q in self.builder.queries(row, line))
+        return not any(query.sees_words for query in queries)
 
     def places(self, split: str) -> Places:
         """The states from which the novel words are predicted, in a `split` that `hides_words`."""

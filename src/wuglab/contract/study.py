@@ -3,7 +3,7 @@
 from wuglab.errors import NOWHERE, InputError, Problem, first_few
 from wuglab.study.columns import EXPOSURE, OwnColumns
 from wuglab.study.design import HANDFUL, Item, Study, grouped
-from wuglab.study.markup import names_in, with_layout_shown
+from wuglab.study.markup import BLANK, names_in, with_layout_shown
 from wuglab.study.options import alternatives
 from wuglab.study.overlap import dev_like_test
 from wuglab.study.pools import Pool, exposure_pools

@@ -56,7 +56,7 @@ def _of_a_piece(piece: Piece, run: Run, has_plane: bool) -> Iterator[Unused]:
 def _of_the_run(run: Run, has_plane: bool) -> Iterator[Unused]:
     if not run.has("train"):
         keys = "seeds first_seed output_bias other_words ordinary_text dev_items robustness"
-        yield Unused(f"{keys} null_draws layers", _NO_TRAINING)
+        yield Unused(f"{keys} null_draws layers interventions", _NO_TRAINING)
     for key, reason in Rules.of(run.settings).unused_in(run.study.items):
         yield Unused(key, reason, "score model" if key == "per_token" else "")
     if not any(item.kind in ("preference", "option") for item in run.study.items):
@@ -65,7 +65,8 @@ def _of_the_run(run: Run, has_plane: bool) -> Iterator[Unused]:
     if not any(item.real_words for item in run.study.items):
         yield Unused("relearn", "no train row fills that column")
     if not has_plane:
-        yield Unused("n_exemplars exemplar_order exemplar_forms layers", _NO_PLANE, _PLANE_CAUSES)
+        keys = "n_exemplars exemplar_order exemplar_forms layers interventions"
+        yield Unused(keys, _NO_PLANE, _PLANE_CAUSES)
     if run.settings.learners:
         yield Unused("exemplars robustness", "the study has learners", "learners")
     if run.settings.paper_only:

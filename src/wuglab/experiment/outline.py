@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from wuglab.contract.condition import Condition
 from wuglab.contract.numbers import counted
 from wuglab.errors import any_fatal, first_few
 from wuglab.experiment.cost import estimate
@@ -53,11 +54,11 @@ def left_out(plan: Plan) -> Iterator[str]:
         return
     if settings.paper_only:
         analogy = "" if settings.analogy else "analogy, "
-        yield f"{analogy}controls, interventions and robustness (--paper-only)."
+        yield f"{analogy}controls and robustness (--paper-only)."
     elif plan.run.path == "full":
-        yield "other word lists and the accounts of the trained word, which need the slot path."
+        yield "other word lists, which need the slot path."
         if not settings.controls:
-            yield "controls and interventions. Add them with --set controls=true."
+            yield "controls, the plane's parts and the accounts. Add them with --set controls=true."
     if given.seeds is None and settings.seeds < SEEDS["slot"] and not settings.spellings:
         yield f"all but {settings.seeds} seeds, to save time. Ask for more with --seeds."
     if bare := [part.contrast.name for part in plan.contrasts if part.exemplars is None]:
@@ -65,6 +66,10 @@ def left_out(plan: Plan) -> Iterator[str]:
             f"movement, regions and the analyses in the plane{_in(plan, bare)}. They need "
             f"one novel word and at least {FEWEST} exemplars for each category (--exemplars FILE)."
         )
+    for condition in plan.resolution.wanted(Condition):
+        lacking = [p.contrast.name for p in plan.contrasts if condition.name not in p.conditions]
+        if lacking and condition.needs and not condition.needs_plane:
+            yield f"{condition.name}{_in(plan, lacking)}. {condition.needs}"
     for analysis in plan.wanted_analyses:
         lacking = [p.contrast.name for p in plan.contrasts if analysis not in p.analyses]
         if lacking and analysis.needs:

@@ -85,6 +85,7 @@ class Plan:
         reads_words = (not self.run.hides_words("train", loss=t.objective.scope) for t in trained)
         settings = self.settings
         asks_more = settings.in_context or bool(settings.spellings) or settings.surprisal
+        asks_more |= settings.interventions
         return self.run.path == "full" or asks_more or any(reads_words)
 
     def first_cell(self, part: ContrastPlan) -> Cell:

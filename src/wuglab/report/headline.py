@@ -3,7 +3,13 @@
 from itertools import islice
 from typing import Any
 
-from wuglab.analyses import hypotheses_report, people, preferences_report, relearning
+from wuglab.analyses import (
+    hypotheses_report,
+    interventions_report,
+    people,
+    preferences_report,
+    relearning,
+)
 from wuglab.analyses.accuracy import accuracy_grid
 from wuglab.analyses.effects import effect_grids
 from wuglab.analyses.length import Length
@@ -31,7 +37,7 @@ def main_findings(results: StoredResults) -> list[Finding]:
         return list(comparison_findings(results))
     asked = [*islice(gains.findings(results), 1), *preferences_report.findings(results)]
     asked += [*relearning.fault_finding(results), *relearning.gap_finding(results)]
-    asked += hypotheses_report.findings(results)
+    asked += [*hypotheses_report.findings(results), *interventions_report.findings(results)]
     if results.manifest["settings"]["answer"] and results.has("length"):
         asked += (Finding(*finding) for finding in Length().section(results).findings)
     asked += trend_finding(results) if results.manifest["path"] == "full" else ()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from wuglab.models.blocks import require_blocks
 from wuglab.scoring import edited_path
 from wuglab.scoring.passages import numbered, passages
 from wuglab.scoring.queries import Query, Target
@@ -54,6 +55,31 @@ def _read(
         runs, passage = part
         found = passage.read(passage.inputs(vectors[runs, :, INPUT]), layers=layers)
         yield passage.targets._replace(runs=runs[passage.targets.runs]), found
+
+
+def gradients(scorer: Scorer, query: Query, inputs: Tensor, outputs: Tensor) -> Tensor:
+    """[outputs, layers, width]: the gradient of each output vector's product with the state at the
+    query's one target, to each layer's state there. `inputs` are the novel words'."""
+    network, blocks = scorer.network, require_blocks(scorer.model.blocks, scorer.model.name)
+
+    def of_some(some: Tensor) -> Tensor:
+        ids, mask = network.pad([query.ids] * len(some))
+        rows = torch.arange(len(some), device=ids.device)
+        at = (rows, torch.full_like(rows, query.targets[0].position))
+        nudges = some.new_zeros(len(some), blocks.count, blocks.width, requires_grad=True)
+
+        def nudged(layer: int, given: Tensor) -> Tensor:
+            return given.index_put(at, given[at] + nudges[:, layer].to(given.dtype))
+
+        with torch.enable_grad():
+            read = network.states(ids, mask, at, inputs[~ids[ids < 0]], visit=blocks.visit(nudged))
+            return torch.autograd.grad((read * some).sum(), nudges)[0]
+
+    def whole() -> Tensor:
+        at_once = max(1, scorer.tree_tokens(with_gradient=True) // len(query.ids))
+        return torch.cat([of_some(some) for some in outputs.split(at_once)])
+
+    return scorer.within_memory(whole)
 
 
 def distributions(scorer: Scorer, queries: Sequence[Query], vectors: Tensor) -> Iterator[Tensor]:

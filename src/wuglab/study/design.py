@@ -76,6 +76,12 @@ class Item:
         return any(slot != FILLER for slot in slots_of(self.sentence))
 
     @property
+    def has_a_blank(self) -> bool:
+        """Whether each of its sentences has one, or else one novel word that stands for it."""
+        each = ([slot for slot in slots_of(text) if slot != FILLER] for text in self.sentences)
+        return all(BLANK in slots or len(slots) == 1 for slots in each)
+
+    @property
     def is_choice(self) -> bool:
         return self.kind == "choice"
 

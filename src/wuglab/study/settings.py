@@ -11,9 +11,11 @@ from wuglab.study.markup import tidy
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Amount = Annotated[float, Field(ge=0)]
+Layer = Annotated[int, Field(ge=0)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Rates = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=1)]
 
+_ASCENDING = ("rates", "exposure_counts", "intervention_layers")
 PATHS = ("exemplars", "init_file", "ordinary_text")
 # Studies that were written for format 1 or 2 may hold these, and still open.
 _RETIRED = {
@@ -112,13 +114,14 @@ class Settings(BaseModel):
     exposure_seeds: Count | None = None
     exposure_counts: tuple[Count, ...] | None = None
     layers: bool = False
+    interventions: bool = False
+    intervention_items: Annotated[int, Field(ge=2)] | None = None
+    intervention_layers: Annotated[tuple[Layer, ...], Field(min_length=1)] | None = None
     surprisal: bool = False
     prompts: tuple[str, ...] = ()
     max_tokens: Count | None = None
 
-    @field_validator(
-        "rates", "contrasts", "init_words", "by", "units", "exposure_counts", mode="before"
-    )
+    @field_validator(*_ASCENDING, "contrasts", "init_words", "by", "units", mode="before")
     @classmethod
     def _as_list(cls, value: Any, info: Any) -> Any:
         if value is None:
@@ -149,7 +152,7 @@ class Settings(BaseModel):
         is_implied = self.chat is True and not self.context and named
         return self.model_copy(update={"context": named[0]}) if is_implied else self
 
-    @field_validator("rates", "exposure_counts")
+    @field_validator(*_ASCENDING)
     @classmethod
     def _ascending(cls, values: tuple[float, ...] | None) -> tuple[float, ...] | None:
         return values and tuple(sorted(set(values)))

@@ -1,0 +1,181 @@
+"""The interventions' two findings, figures and tables."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wuglab.analyses import state_verdicts as said
+from wuglab.analyses.state_shares import HELD_OUT, LITTLE
+from wuglab.analyses.state_sites import AT_BLANK, WORD
+from wuglab.contract import MAIN, START, StoredResults, drawing, verdicts
+from wuglab.contract.numbers import counted, whole_percent
+from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section, by_contrast
+from wuglab.contract.statistics import NOT_SHOWN, YES
+from wuglab.contract.study import first_few
+
+_EXCHANGES = {
+    (MAIN, "direction"): "Learned words",
+    (HELD_OUT, "direction"): "Known words, held out",
+    (MAIN, "whole"): "Learned words, whole state",
+    (MAIN, "random"): "Learned words, random direction",
+    (START, "direction"): "Untrained words",
+}
+_REMOVALS = {
+    (MAIN, "remove-direction"): "The category's direction",
+    (MAIN, "remove-exemplars"): "The nearest exemplars",
+    (MAIN, "remove-direction-random"): "Random, as the direction",
+    (MAIN, "remove-exemplars-random"): "Random, as the exemplars",
+}
+_PLACES = {
+    WORD: "at the novel word, where the model reads it",
+    AT_BLANK: "at the blank, where the model predicts the word",
+}
+_OBSTACLES = {
+    said.NO_INTERVAL: "One seed gives no interval",
+    said.NO_MARGIN: "The learned words have no reliable margin to move",
+    said.KNOWN_FAIL: "The held-out known words do not reliably pass these items",
+    said.NO_FEATURE: f"No one direction surely moves {LITTLE:.0%} of the known words' margin",
+}
+
+
+def section(results: StoredResults) -> Section:
+    table, mechanism = _bounded(results), results.mechanism.set_index("contrast")
+    level = verdicts.confidence_of(results)
+    text = (
+        "Known words of the categories differ along a direction in the model's states. If a "
+        "made-up word uses that same feature, then giving it the other category's value along the "
+        "direction should turn its behaviour round. A share is how much of the margin an edit "
+        "moves, of what editing the whole state would. The untrained words' is a share of the "
+        "learned words' margin. Layer 0 is the input. Words with no reliable margin have no share."
+    )
+    exchange = f"The share of the margin that an exchange moves, with {level} intervals."
+    removal = f"The share of the margin that a removal costs, with {level} intervals."
+    plots = [
+        Plot("interventions", exchange, partial(_draw, _EXCHANGES, "Margin moved"), table),
+        Plot("removals", removal, partial(_draw, _REMOVALS, "Margin lost"), table),
+    ]
+    caption, keys = f"Every share, with {level} intervals.", ["condition", "edit", "layer"]
+    grids = [_summary(mechanism), by_contrast("interventions", caption, table, keys, "share", True)]
+    return Section("Interventions on the model's states", text, findings(results), plots, grids)
+
+
+def findings(results: StoredResults) -> list[Finding]:
+    if not results.has("mechanism"):
+        return []
+    table, mechanism = _bounded(results), results.mechanism.set_index("contrast")
+    return [_same_feature(mechanism, table), _account(mechanism, table)]
+
+
+def _bounded(results: StoredResults) -> pd.DataFrame:
+    """Without the shares of a margin that could be zero."""
+    table = results.interventions
+    is_unbounded = np.isinf(table[["ci_low", "ci_high"]].astype(float)).any(axis=1)
+    return table[~is_unbounded & table["share"].notna()]
+
+
+def _draw(curves: dict[tuple[str, str], str], label: str, ax: Axes, rows: pd.DataFrame) -> None:
+    for series, ((condition, edit), name) in enumerate(curves.items()):
+        curve = rows[(rows["condition"] == condition) & (rows["edit"] == edit)]
+        drawing.curve(ax, curve, "layer", "share", series, name)
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="Layer", ylabel=label, ylim=(-0.25, 1.35))
+
+
+def _summary(mechanism: pd.DataFrame) -> Grid:
+    header = ["contrast", "edited at", "the same feature", "carried by", "layer", "items", "seeds"]
+    rows = [
+        [str(row.Index), row.place, row.same_feature, row.account]
+        + ["" if pd.isna(n) else str(int(n)) for n in (row.layer, row.n_items, row.n_seeds)]
+        for row in mechanism.itertuples()
+    ]
+    caption = "Each contrast's answers, at the first layer where known words use the direction."
+    return Grid("mechanism", caption, header, rows, labels=4)
+
+
+def _share(table: pd.DataFrame, layers: pd.Series, condition: str, edit: str) -> str:
+    """At each contrast's layer. Of one contrast with its interval, and of several the mean."""
+    rows = table[(table["condition"] == condition) & (table["edit"] == edit)]
+    rows = rows[rows["layer"] == rows["contrast"].map(layers)]
+    if len(rows) != 1:
+        return whole_percent(rows["share"].mean())
+    share, low, high = map(whole_percent, rows.iloc[0][["share", "ci_low", "ci_high"]])
+    return f"{share} [{low}, {high}]"
+
+
+def _at(layers: pd.Series) -> str:
+    low, high = int(layers.min()), int(layers.max())
+    return f"layer {low}" if low == high else f"layers {low} to {high}"
+
+
+def _tally(answers: pd.Series) -> str:
+    """Of several contrasts that differ."""
+    counts = answers.value_counts()
+    listed = ", ".join(f"'{str(answer).lower()}' in {count}" for answer, count in counts.items())
+    return f" Of {counted(len(answers), 'contrast')}, it is {listed}." if len(counts) > 1 else ""
+
+
+def _where(rows: pd.DataFrame, mechanism: pd.DataFrame) -> str:
+    return f" in {first_few(list(rows.index))}" if len(rows) < len(mechanism) else ""
+
+
+def _obstacles(mechanism: pd.DataFrame, but: str = "") -> str:
+    found = ((text, mechanism[mechanism["obstacle"] == key]) for key, text in _OBSTACLES.items())
+    return "".join(
+        f" {text}{_where(rows, mechanism)}."
+        for text, rows in found
+        if len(rows) and text != _OBSTACLES.get(but)
+    )
+
+
+def _same_feature(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
+    answers, layers = mechanism["same_feature"], mechanism["layer"].dropna()
+    mixed = said.IN_PART if answers.isin([YES, said.IN_PART]).any() else NOT_SHOWN
+    answer = f"{answers.iloc[0] if answers.nunique() == 1 else mixed}.{_tally(answers)}"
+    if len(layers):
+        learned, known, _, random, start = (_share(table, layers, *key) for key in _EXCHANGES)
+        answer += (
+            f" At {_at(layers)}, exchanging the words' values along the exemplars' direction moves "
+            f"{'on average ' if len(layers) > 1 else ''}{learned} of the margin. For known words "
+            f"that were held out it is {known}, for a random direction {random}, and for the "
+            f"untrained words {start}."
+        )
+    if len(later := mechanism["later_layer"].dropna()):
+        answer += (
+            f" The learned words use it only from {_at(later)} on{_where(later, mechanism)}, where "
+            "it may stand for the answer, and no longer for the category."
+        )
+    for place, rows in mechanism.loc[layers.index].groupby("place"):
+        answer += f" The edits{_where(rows, mechanism)} are {_PLACES[str(place)]}."
+        if (reach := rows["reach"].mean()) < verdicts.MOST_OF_A_GAIN:
+            answer += f" Only {whole_percent(reach)} of the whole margin passes through there."
+    question = "Inside the model, does the learned word use the feature that known words use?"
+    return Finding(question, answer + _obstacles(mechanism))
+
+
+def _account(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
+    accounts = mechanism["account"]
+    answer = f"{_opening(accounts)}.{_tally(accounts)}"
+    judged = mechanism.dropna(subset="direction_layer")
+    if len(judged):
+        costs: list[Any] = []
+        for edit, column in {"direction": "direction_layer", "exemplars": "exemplar_layer"}.items():
+            names = (f"remove-{edit}", f"remove-{edit}-random")
+            costs += [_at(judged[column]), *(_share(table, judged[column], MAIN, n) for n in names)]
+        answer += (
+            " Removing the direction at {} costs {}{} of the margin, against {} for a random one. "
+            "Removing what the nearest exemplars have beyond it costs most at {}: {}, against {} "
+            "for as many random directions."
+        ).format(costs[0], "on average " if len(judged) > 1 else "", *costs[1:])
+    question = "What carries it: the category's direction, or the word's nearest exemplars?"
+    return Finding(question, answer + _obstacles(mechanism, but=said.NO_FEATURE))
+
+
+def _opening(accounts: pd.Series) -> str:
+    if accounts.nunique() == 1:
+        return said.ACCOUNTS[accounts.iloc[0]]
+    causes = {account.split()[0] for account in accounts if account != NOT_SHOWN}
+    if causes in ({"direction"}, {"exemplars"}):
+        return f"The {causes.pop()}, at least in part"
+    return "It differs between the contrasts" if len(causes) > 1 else NOT_SHOWN

@@ -1,0 +1,174 @@
+"""The analysis `interventions`: its verdicts on planted models, and its shares by plain hooks."""
+
+import copy
+
+import numpy as np
+import plain_edits
+import planted_mechanisms as planted
+import pytest
+import tiny
+import torch
+from plain import Plain
+
+import wuglab
+from wuglab.analyses import Interventions, Title
+
+ONE, MANY = planted.LISTS.values()
+LIKE_EXEMPLARS, PRIVATE = (ONE[0], MANY[0]), ("sun", "here")
+
+
+@pytest.fixture
+def intervene(run, tmp_path):
+    """The words start as two known ones, and training all but leaves them there."""
+
+    def call(stock, words, stimuli=None, lists=planted.LISTS, **settings):
+        if words:
+            settings |= {"init": "words", "init_noise": 0.1, "rates": [1e-6], "steps": 1}
+            settings["init_words"] = dict(zip(("wug", "dax"), words, strict=True))
+        options = {"seeds": 4, "analogy": False, "interventions": True, "language": "en"}
+        return run(
+            planted.agreement() if stimuli is None else stimuli,
+            model=wuglab.Lab(*stock),
+            exemplars=planted.write_exemplars(tmp_path / "exemplars.csv", lists),
+            **options | settings,
+        )
+
+    return call
+
+
+def answers(results):
+    return [finding.answer for finding in Interventions().section(results).findings]
+
+
+@pytest.mark.parametrize(
+    ("ways", "words", "feature", "account"),
+    [
+        # Each word is a copy of one exemplar, and yet that is not how it works.
+        ({"shared": 1}, LIKE_EXEMPLARS, "Yes", "direction"),
+        # Above the lookup there is a direction for the answer, and yet exemplars are the cause.
+        ({"by_word": 1}, LIKE_EXEMPLARS, "Yes", "exemplars"),
+        ({"shared": 1, "by_word": 1}, LIKE_EXEMPLARS, None, "both"),
+        # Either way suffices, so that neither removal costs anything by itself.
+        (
+            {"shared": 1, "by_word": 1, "redundant": True},
+            LIKE_EXEMPLARS,
+            None,
+            "Not shown",
+        ),
+        ({"shared": 1}, PRIVATE, "No", "neither"),
+        # The answer is written so strongly that it is most of the next layer's direction.
+        ({"shared": 4}, PRIVATE, "Not at first", "neither"),
+    ],
+)
+def test_the_true_account_is_found(intervene, ways, words, feature, account):
+    results = intervene(planted.make(**ways), words)
+    (row,) = results.mechanism.itertuples()
+    assert (row.place, row.account) == ("word", account)
+    assert row.same_feature == (feature or row.same_feature)
+    title = Title().section(results).findings[0].answer
+    assert ("leans on its nearest exemplars in 1" in title) == (account in ("exemplars", "both"))
+    assert ("not by way of single exemplars" in title) == (account == "direction")
+
+
+def test_a_word_that_is_trained_to_hold_the_answer_itself_gets_no_yes(intervene):
+    results = intervene(planted.make(shared=1), None, steps=30)
+    assert results.accuracy_table().loc["trained"].item() > 0.9
+    assert not any(a.startswith(("Yes", "The direction, and")) for a in answers(results))
+
+
+@pytest.mark.parametrize(
+    ("words", "feature", "account"),
+    [(LIKE_EXEMPLARS, "Yes", "direction"), (PRIVATE, "No", "neither")],
+)
+@pytest.mark.parametrize("score", ["slot", "sentence"])
+def test_at_the_blank(intervene, words, feature, account, score):
+    results = intervene(planted.make(shared=1), words, planted.blanks(), score=score)
+    (row,) = results.mechanism.itertuples()
+    assert (row.place, row.same_feature, row.account) == ("blank", feature, account)
+    assert "at the blank" in answers(results)[0]
+
+
+def test_a_short_noisy_list_does_not_make_exemplars_the_cause(intervene):
+    """Its direction misses a part of the shared feature, which stays in the exemplars."""
+    for seed in range(3):
+        stock, short = planted.make(shared=1, seed=seed), {"one": ONE[:5], "many": MANY[:5]}
+        stock[0].transformer.wte.weight[:, planted.SHARED] *= 0.4
+        results = intervene(stock, (ONE[7], MANY[7]), lists=short, output=f"out{seed}")
+        assert not results.mechanism.account[0].startswith(("exemplars", "both"))
+
+
+@pytest.mark.parametrize(
+    ("words", "settings", "reason"),
+    [
+        (LIKE_EXEMPLARS, {"seeds": 1}, "One seed"),
+        (("old", "old"), {}, "no reliable margin"),
+        (LIKE_EXEMPLARS[::-1], {}, "no reliable margin"),
+        (
+            LIKE_EXEMPLARS,
+            {"lists": {"one": ONE[:5] + MANY[:5], "many": ONE[5:] + MANY[5:]}},
+            "known words do not reliably pass",
+        ),
+    ],
+)
+def test_nothing_is_said_without_grounds(intervene, words, settings, reason):
+    results = intervene(planted.make(shared=1), words, **settings)
+    assert all(a.startswith("Not shown.") and reason in a for a in answers(results))
+    assert Title().section(results).findings[0].answer.startswith("Not shown.")
+
+
+def test_a_share_is_that_of_plain_hooks(intervene):
+    model, tokenizer = tiny.make("llama")
+    results = intervene((model, tokenizer), None, seeds=1)
+    words, rows = results.words(model=wuglab.Lab(model, tokenizer)), planted.agreement()
+    plain = Plain(model, tokenizer, words.names, 0.0)
+    plain.vectors = words.value.stacked()[0]
+    unhooked, other = copy.deepcopy(plain.model), {"wug": "dax", "dax": "wug"}
+
+    def mean_state(known):
+        fitted = [word for place, word in enumerate(known) if place not in (1, 5, 8)]
+        texts = (torch.tensor(plain.encode(f"a {word}")[0]) for word in fitted)
+        return np.mean([plain_edits.states_of(unhooked, ids, 1)[-1] for ids in texts], 0)
+
+    def margin(layer=0, along=None, other=other):
+        total = 0.0
+        for row in rows.query("split == 'test'").itertuples():
+            word = "wug" if row.category == "one" else "dax"
+            change = plain_edits.change_of(plain, unhooked, "take", layer, word, other[word], along)
+            with plain_edits.hooked(plain.model, layer, change):
+                total += plain.token_scores(row.sentence).sum() - plain.token_scores(row.bad).sum()
+        return float(total)
+
+    unedited = margin(other={"wug": "wug", "dax": "dax"})
+    moved = unedited - margin(1, mean_state(ONE) - mean_state(MANY))
+    table = results.interventions.set_index(["condition", "edit", "layer"])["share"]
+    assert table["trained", "direction", 1] == pytest.approx(
+        moved / (unedited - margin()), abs=1e-3
+    )
+    assert table["trained", "whole", 0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("family", ["bert", "albert", "gpt_neox"])
+def test_three_categories_and_the_report(three, saved, family, command):
+    status, out, _ = command(
+        *("run", three, "--model", saved(family), "--interventions", "-o", "out", "--seeds", 2),
+        *("--steps", 4, "--contrast", "adj-noun-verb", "--paper-only"),
+        *("--set", "intervention_layers=0,2", "--set", "intervention_items=3"),
+    )
+    results = wuglab.load("out")
+    assert status == 0 and "use the feature that known words use" in " ".join(out.split())
+    assert set(results.interventions.layer) == {0, 2} and results.mechanism.n_items[0] == 9
+    assert set(results.interventions.condition) == {"trained", "untrained", "exemplar"}
+    assert "the layers 0, 2" in (results.path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"interventions": True, "exemplars": "none"}, "interventions would have no effect"),
+        ({"intervention_items": 5}, "interventions is off"),
+        ({"interventions": True, "intervention_layers": [3]}, "this model has 0 to 2"),
+    ],
+)
+def test_settings_that_cannot_work(run, study, saved, settings, message):
+    with pytest.raises(wuglab.InputError, match=message):
+        run(study, model=saved("bert"), **settings)
