@@ -1,6 +1,6 @@
 """The tables of docs/findings.md."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from layout import mean_accuracy, table
 from runs import BERT, GPT2, MASKED, PYTHIA, SMOL, Runs
@@ -34,9 +34,7 @@ def tables(runs: Runs) -> Iterator[tuple[str, str]]:
     rows = [[form.capitalize(), *map(number, own)] for form, own in curve.iloc[::-1].iterrows()]
     yield "abstraction", table(["Number of words", *map(str, curve.columns)], rows)
 
-    header = ["Model", *(f"{said.removeprefix('the ').capitalize()}" for said in ACCOUNTS.values())]
-    header += ["Gain kept by the plane alone", "Gain kept without it"]
-    yield "accounts", table(header, ([model, *_accounts(own)] for model, own in masked.items()))
+    yield "accounts", accounts_table(masked)
 
     layers = masked[BERT].layers.pivot_table("nearer", "condition", "layer").iloc[::-1, ::2]
     rows = [[f"`{name}`", *map(number, own)] for name, own in layers.iterrows()]
@@ -47,6 +45,12 @@ def _row(named: tuple[str, wuglab.Results], contrasts: list[str] | None = None) 
     name, results = named
     kept = contrasts or list(results.summary["contrast"].unique())
     return [name, len(kept), *(mean_accuracy(results, own, kept) for own in CONDITIONS)]
+
+
+def accounts_table(by_model: Mapping[str, wuglab.Results]) -> str:
+    header = ["Model", *(f"{said.removeprefix('the ').capitalize()}" for said in ACCOUNTS.values())]
+    header += ["Gain kept by the plane alone", "Gain kept without it"]
+    return table(header, ([model, *_accounts(own)] for model, own in by_model.items()))
 
 
 def _accounts(results: wuglab.Results) -> list[str]:

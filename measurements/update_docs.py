@@ -13,6 +13,7 @@ from pathlib import Path
 import definitions
 import designs
 import findings
+import interventions
 import intrusion
 import meaning
 import mixed_models
@@ -29,7 +30,7 @@ from wuglab.process import tune_memory
 def measured(runs: Runs) -> Iterator[tuple[str, str]]:
     yield "headline", findings.headline(runs)
     pages = (replication, findings, designs, meaning, plurals, intrusion, mixed_models)
-    for page in (*pages, definitions, prompting):
+    for page in (*pages, interventions, definitions, prompting):
         yield from page.tables(runs)
     yield from nulls.tables(runs.work)
 

@@ -128,6 +128,7 @@ def with_learners():
 @pytest.mark.parametrize("design", [pytest.param("plane", marks=pytest.mark.slow), "learners"])
 def test_copied_analyses_give_the_same_tables_and_findings(study, saved, copied, design):
     source, options = study, {"model": saved("bert"), "layers": True, "exposure_sets": 4}
+    options |= {"interventions": True}
     kinds = wuglab.analyses.BUILT_IN
     if design == "learners":
         source, options = with_learners(), {"model": saved("gpt2"), "learners": "who"}

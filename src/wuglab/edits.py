@@ -33,7 +33,8 @@ class Edit:
         vector: [1 or seeds, width]: what is set or added, or the vector of the word to take from.
         word: The word to take from, unless that is a vector.
         along: [1 or seeds, directions, width], orthonormal. Without any, the whole state changes.
-        into: The same shape. The change along each direction is made along one of these instead.
+        into: The same shape. The change along each direction, or else all of it, is made along one
+            of these instead.
     """
 
     kind: str
@@ -76,7 +77,7 @@ class Edit:
     def take(layer: int, word: Any, *, along: Any = None, at: Place = None) -> "Edit":
         """At a `layer` and the place `at`, put in the state that there would be with another
         `word` in the novel word's stead, or its value `along` some directions. The word is a novel
-        one, a known one of one token, or an input vector."""
+        one in braces, a known one of one token, or an input vector."""
         named = isinstance(word, str)
         vector, name = (None, word.strip()) if named else (_state(word), None)
         return Edit("take", layer, at, vector, name, _orthonormal(along))
@@ -84,10 +85,13 @@ class Edit:
     def at_random(self, seed: object = 0, draws: int = 1) -> "Edit":
         """Its control: a change of the same size, along as many random directions. They depend on
         the `seed`, the layer and the place. With as many `draws` as seeds, each has its own."""
-        if self.along is None:
-            raise InputError("only an edit along directions has a random control.")
-        rng = named_rng("edit", seed, self.layer, self.at)
-        drawn = rng.standard_normal((draws, *self.along.shape[1:]))
+        if self.along is not None:
+            shape = self.along.shape[1:]
+        elif self.vector is not None and self.kind != "take":
+            shape = (1, self.vector.shape[-1])
+        else:
+            raise InputError("a random control for `take` needs directions. Give it along=.")
+        drawn = named_rng("edit", seed, self.layer, self.at).standard_normal((draws, *shape))
         return replace(self, into=_orthonormal(drawn))
 
     @property

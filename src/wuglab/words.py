@@ -142,8 +142,8 @@ class Words:
         return replace(self, context=tuple(map(Line, filter(None, texts))))
 
     def with_edits(self, *edits: Edit) -> "Words":
-        """The same words, tested under these `edits` and no others."""
-        return replace(self, edits=edits)
+        """The same words, tested under these `edits`, after any that they have."""
+        return replace(self, edits=(*self.edits, *edits))
 
     def __repr__(self) -> str:
         edits = "".join(f"; {edit!r}" for edit in self.edits)

@@ -45,7 +45,9 @@ def as_edit(kind, layer, at, value, along):
         return Edit.remove(layer, along, at=at)
     if kind == "add":
         return Edit.add(layer, value, at=at)
-    return getattr(Edit, kind)(layer, value[0] if kind == "take" else value, along=along, at=at)
+    if kind == "take":
+        value = f"{{{value[0]}}}" if value[0] in ("wug", "dax") else value[0]
+    return getattr(Edit, kind)(layer, value, along=along, at=at)
 
 
 @contextmanager
@@ -123,6 +125,7 @@ def test_an_edit_at_the_blank(planted, family):
             np.testing.assert_allclose(best[own], likeliest, **NEAR)
 
 
+@pytest.mark.filterwarnings("ignore:Edit.*no effect")
 @pytest.mark.parametrize("family", ["gpt2", "gemma2", "bloom"])
 def test_surprisal_and_generation_under_edits(planted, family):
     words, plains = planted(*tiny.make(family), spread=0.6)
@@ -159,9 +162,17 @@ def test_states_show_an_edit_and_can_be_put_back(planted, family):
     np.testing.assert_allclose(np.stack(taken.state), np.stack(after.state), atol=1e-4)
 
 
-def test_a_random_control_changes_the_state_by_as_much(planted):
+@pytest.mark.parametrize(
+    "edit",
+    [
+        Edit.take(1, "{dax}", along=np.random.default_rng(0).normal(size=(3, 32))),
+        Edit.add(1, np.ones(32)),
+        Edit.set(1, np.ones(32)),
+    ],
+    ids=repr,
+)
+def test_a_random_control_changes_the_state_by_as_much(planted, edit):
     words, _ = planted(*tiny.make("gpt2"))
-    edit = Edit.take(1, "dax", along=np.random.default_rng(0).normal(size=(3, 32)))
 
     def state(*edits):
         return np.stack(words.with_edits(*edits).states("a {wug}.").query("layer == 1").state)
@@ -180,6 +191,29 @@ def test_edits_at_two_layers_are_both_made(planted):
     edits = {"both": [as_edit(*second)], "first": []}
     table = words.with_edits(as_edit(*first)).score(SENTENCES, edits=edits)
     np.testing.assert_allclose(table.query("edit == 'both'").logprob, expected, **NEAR)
+    stacked = words.with_edits(as_edit(*first)).with_edits(as_edit(*second))
+    np.testing.assert_allclose(stacked.score(SENTENCES).logprob, expected, **NEAR)
+
+
+def test_an_edit_that_finds_no_place_is_never_silent(planted):
+    words, _ = planted(*tiny.make("gpt2"))
+    live, dead = (Edit.add(1, np.ones(32), at=word) for word in ("wug", "dax"))
+    with pytest.raises(InputError, match="at 'dax'.*no effect"):
+        words.score("a {wug} sleeps.", edits={"live": live, "dead": dead})
+    with pytest.warns(UserWarning, match="at 'dax'.*no effect"):
+        words.with_edits(live, dead).score("a {wug} sleeps.")
+    with pytest.warns(UserWarning, match="at 'dax'.*no effect"):
+        words.with_edits(dead).generate("a {wug}", max_tokens=1)
+    with pytest.raises(InputError, match="no novel word here"):
+        wuglab.Lab(*tiny.make("gpt2")).words({}).with_edits(Edit.add(1, np.ones(32)))
+
+
+def test_a_bare_word_is_the_known_one_even_if_a_novel_one_has_its_name(planted):
+    words, _ = planted(*tiny.make("gpt2"), names=("wug", "dog"))
+    known = words.model.vocabulary.known("dog")[0, 0]
+    edits = {n: Edit.take(0, other) for n, other in enumerate(("dog", known, "{dog}"))}
+    bare, by_vector, novel = words.score("a {wug} sleeps.", edits=edits).query("seed == 0").logprob
+    assert bare == pytest.approx(by_vector, abs=1e-4) and abs(bare - novel) > 0.01
 
 
 def test_the_layers_below_an_edit_are_computed_once(planted):
@@ -230,7 +264,9 @@ def test_a_model_with_no_layers_to_find_is_refused_for_edits_alone():
         (lambda: Edit.add(1, np.ones(32), at=1.5), "a token's position"),
         (lambda: Edit.take(1, "{wog}"), "no novel word {wog}"),
         (lambda: Edit.take(1, "doghouse"), "not one token"),
-        (lambda: Edit.add(1, np.ones(32)).at_random(), "along directions"),
+        (lambda: Edit.take(1, "dog").at_random(), "needs directions"),
+        (lambda: Edit.take(1, "dax"), "in braces"),
+        (lambda: Edit.take(1, "dog", at="___"), "no effect.*has read the novel one"),
         (lambda: np.ones(32), "expected a wuglab.Edit"),
         (lambda: Edit.add(1, np.ones(32), at=40), "no effect.*count tokens"),
         (lambda: Edit.add(1, np.ones(32), at="wug"), "no effect.*at='___'"),

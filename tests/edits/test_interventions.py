@@ -11,7 +11,8 @@ import torch
 from plain import Plain
 
 import wuglab
-from wuglab.analyses import Interventions, Title
+from wuglab.analyses import Accounts, Interventions, Title
+from wuglab.analyses.state_verdicts import ACCOUNTS
 
 ONE, MANY = planted.LISTS.values()
 LIKE_EXEMPLARS, PRIVATE = (ONE[0], MANY[0]), ("sun", "here")
@@ -57,7 +58,7 @@ def answers(results):
         ),
         ({"shared": 1}, PRIVATE, "No", "neither"),
         # The answer is written so strongly that it is most of the next layer's direction.
-        ({"shared": 4}, PRIVATE, "Not at first", "neither"),
+        ({"shared": 4}, PRIVATE, "Not at first", "neither at first"),
     ],
 )
 def test_the_true_account_is_found(intervene, ways, words, feature, account):
@@ -65,9 +66,49 @@ def test_the_true_account_is_found(intervene, ways, words, feature, account):
     (row,) = results.mechanism.itertuples()
     assert (row.place, row.account) == ("word", account)
     assert row.same_feature == (feature or row.same_feature)
-    title = Title().section(results).findings[0].answer
-    assert ("leans on its nearest exemplars in 1" in title) == (account in ("exemplars", "both"))
-    assert ("not by way of single exemplars" in title) == (account == "direction")
+    assert answers(results)[1].startswith(ACCOUNTS[account])
+
+
+@pytest.mark.parametrize(
+    ("ways", "analogy", "expected"),
+    [
+        ({"by_word": 1}, True, "relies on what its nearest exemplars have beyond that in 1"),
+        ({"shared": 1}, True, "So it works by an abstraction that known words share."),
+        ({"shared": 1}, False, "Not shown. Whether known words are enough was not tested"),
+    ],
+)
+def test_the_title_uses_the_edits_of_words_that_generalise(intervene, ways, analogy, expected):
+    results = intervene(planted.make(**ways), LIKE_EXEMPLARS, analogy=analogy)
+    assert "are not shown to generalise" in Title().section(results).findings[0].answer
+    # These words had it all from the start. Had they gained it, the edits would count.
+    gains = results.comparisons
+    gains.loc[gains.condition == "trained", ["difference", "ci_low", "ci_high", "p_holm"]] = (
+        0.5,
+        0.4,
+        0.6,
+        0,
+    )
+    assert expected in Title().section(results).findings[0].answer
+
+
+def test_neither_is_not_said_of_a_direction_that_means_nothing(intervene):
+    """Here the known words have no direction in common at the one layer that is edited."""
+    stock = planted.make(by_word=1)
+    words = (ONE[1], MANY[1])  # Held out, so that no fitted exemplar is like them.
+    results = intervene(stock, words, intervention_layers=[0])
+    assert results.mechanism.obstacle[0] == "no feature"
+    assert all(a.startswith("Not shown") and "layers 0 alone" in a for a in answers(results))
+
+
+def test_a_cue_in_the_sentence_is_no_part_of_the_words_reach(intervene):
+    model, tokenizer = planted.make(shared=1)
+    # From the fifth place on, the position alone favours "is". So do those rows' good halves.
+    model.transformer.wpe.weight[4:, planted.ANSWER] = 3
+    rows = planted.agreement()
+    is_long = rows.sentence.str.startswith("i saw")
+    rows = rows[(rows.split == "train") | (is_long == (rows.category == "one"))]
+    (row,) = intervene((model, tokenizer), LIKE_EXEMPLARS, rows).mechanism.itertuples()
+    assert row.place == "word" and 0.1 < row.reach < 0.5
 
 
 def test_a_word_that_is_trained_to_hold_the_answer_itself_gets_no_yes(intervene):
@@ -100,7 +141,7 @@ def test_a_short_noisy_list_does_not_make_exemplars_the_cause(intervene):
 @pytest.mark.parametrize(
     ("words", "settings", "reason"),
     [
-        (LIKE_EXEMPLARS, {"seeds": 1}, "One seed"),
+        (LIKE_EXEMPLARS, {"seeds": 1}, "only one seed"),
         (("old", "old"), {}, "no reliable margin"),
         (LIKE_EXEMPLARS[::-1], {}, "no reliable margin"),
         (
@@ -155,7 +196,7 @@ def test_three_categories_and_the_report(three, saved, family, command):
         *("--set", "intervention_layers=0,2", "--set", "intervention_items=3"),
     )
     results = wuglab.load("out")
-    assert status == 0 and "use the feature that known words use" in " ".join(out.split())
+    assert status == 0 and "use the feature that the exemplars use" in " ".join(out.split())
     assert set(results.interventions.layer) == {0, 2} and results.mechanism.n_items[0] == 9
     assert set(results.interventions.condition) == {"trained", "untrained", "exemplar"}
     assert "the layers 0, 2" in (results.path / "report.html").read_text("utf-8")
@@ -172,3 +213,48 @@ def test_three_categories_and_the_report(three, saved, family, command):
 def test_settings_that_cannot_work(run, study, saved, settings, message):
     with pytest.raises(wuglab.InputError, match=message):
         run(study, model=saved("bert"), **settings)
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt_neox"])
+def test_gradients_at_the_blank_are_those_of_the_stock_model(run, study, family):
+    model, tokenizer = tiny.make(family)
+    output, found = model.get_output_embeddings().weight[40:42].detach(), []
+
+    class Gradients(wuglab.Analysis):
+        def tables(self, cell):
+            found.append(
+                cell.gradients(cell.words("trained").stacked(), "we saw a {noun} now.", output)
+            )
+            return {}
+
+    run(study, model=wuglab.Lab(model, tokenizer), analyses=[Gradients()], paper_only=True)
+    ids = (
+        tokenizer.encode("we saw a [MASK] now.")
+        if family == "bert"
+        else [0, *tokenizer.encode("we saw a")]
+    )
+    place = 4 if family == "bert" else 3
+    model.requires_grad_(True)
+    read = model(input_ids=torch.tensor([ids]), output_hidden_states=True)
+    for number, token in enumerate((40, 41)):
+        logit = read.logits[0, place, token]
+        by_layer = torch.autograd.grad(logit, read.hidden_states, retain_graph=True)
+        expected = torch.stack(by_layer)[:, 0, place]
+        np.testing.assert_allclose(found[0][number], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "gpt_neox"])
+def test_a_causal_model_gets_the_papers_whole_analysis(run, study, saved, family):
+    results = run(study, model=saved(family), controls=True, robustness=False)
+    assert set(results.accounts.account) == {"memory", "analogy", "centroid", "all"}
+    assert set(results.plane_shares.condition) == {"plane-only", "plane-removed", "random-plane"}
+
+
+def test_the_remembered_context_says_why_it_cannot_account_for_agreement(intervene, tmp_path):
+    stock, options = planted.make(shared=1), {"controls": True, "analogy": True}
+    results = intervene(stock, None, interventions=False, **options)
+    assert set(results.accounts.account) == {"analogy", "centroid", "all"}
+    assert "does not apply here" in Accounts().section(results).text
+    options["exemplars"] = planted.write_exemplars(tmp_path / "known.csv")
+    said = str(wuglab.check(planted.agreement(), model=wuglab.Lab(*stock), **options))
+    assert "Left out: memory. It gives a word only the output vector" in said

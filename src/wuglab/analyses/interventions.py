@@ -44,7 +44,8 @@ class Interventions(Analysis):
     columns = {
         "interventions": "condition layer edit share ci_low ci_high",
         "mechanism": "place same_feature account obstacle layer later_layer direction_layer "
-        "exemplar_layer reach reach_low reach_high n_items n_seeds n_fitted n_held_out",
+        "later_cost_layer exemplar_layer reach reach_low reach_high n_items n_seeds n_fitted "
+        "n_held_out every_layer",
     }
     needs = (
         f"They need {FEWEST_EXEMPLARS} exemplars of each category, and two test rows with a right "
@@ -81,8 +82,9 @@ class Interventions(Analysis):
         shares = Shares(cell, site, known, layers)
         row = {"place": site.place, "obstacle": "", **verdicts_of(shares)}
         row |= dict(zip(("reach", "reach_low", "reach_high"), shares.reach, strict=True))
-        row |= {"n_items": len(site.rows), "n_seeds": len(site.trained)}
+        row |= {"n_items": shares.n_items, "n_seeds": len(site.trained)}
         row |= {"n_fitted": len(known.fitted), "n_held_out": known.held_out[:, :, 0, 0].size}
+        row |= {"every_layer": list(layers) == list(cell.layers)}
         table = [(name, n, edit, *shares.of(name, edit, n)) for name, edit, n in shares.measured]
         rows_of = {"interventions": table, "mechanism": [row]}
         return {n: pd.DataFrame(rows_of[n], columns=self.columns[n].split()) for n in rows_of}

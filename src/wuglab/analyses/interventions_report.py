@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses import state_verdicts as said
+from wuglab.analyses import state_verdicts
 from wuglab.analyses.state_shares import HELD_OUT, LITTLE
 from wuglab.analyses.state_sites import AT_BLANK, WORD
 from wuglab.contract import MAIN, START, StoredResults, drawing, verdicts
 from wuglab.contract.numbers import counted, whole_percent
 from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section, by_contrast
-from wuglab.contract.statistics import NOT_SHOWN, YES
+from wuglab.contract.statistics import NO, NOT_SHOWN, YES
 from wuglab.contract.study import first_few
 
 _EXCHANGES = {
@@ -33,10 +33,12 @@ _PLACES = {
     AT_BLANK: "at the blank, where the model predicts the word",
 }
 _OBSTACLES = {
-    said.NO_INTERVAL: "One seed gives no interval",
-    said.NO_MARGIN: "The learned words have no reliable margin to move",
-    said.KNOWN_FAIL: "The held-out known words do not reliably pass these items",
-    said.NO_FEATURE: f"No one direction surely moves {LITTLE:.0%} of the known words' margin",
+    state_verdicts.NO_INTERVAL: "There is no interval, with only one seed or one item of a category",
+    state_verdicts.NO_MARGIN: "The learned words have no reliable margin to move",
+    state_verdicts.KNOWN_FAIL: "The held-out known words do not reliably pass these items",
+    state_verdicts.NO_FEATURE: f"No one direction surely moves {LITTLE:.0%} of the known words' margin",
+    state_verdicts.ELSEWHERE: "Where the known words use the direction, even the whole state does not surely "
+    "carry half of the margin",
 }
 
 
@@ -80,7 +82,8 @@ def _draw(curves: dict[tuple[str, str], str], label: str, ax: Axes, rows: pd.Dat
         curve = rows[(rows["condition"] == condition) & (rows["edit"] == edit)]
         drawing.curve(ax, curve, "layer", "share", series, name)
     ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel="Layer", ylabel=label, ylim=(-0.25, 1.35))
+    ax.set(xlabel="Layer", ylabel=label)
+    ax.update_datalim([(0, 0), (0, 1)], updatex=False)
 
 
 def _summary(mechanism: pd.DataFrame) -> Grid:
@@ -120,18 +123,25 @@ def _where(rows: pd.DataFrame, mechanism: pd.DataFrame) -> str:
     return f" in {first_few(list(rows.index))}" if len(rows) < len(mechanism) else ""
 
 
-def _obstacles(mechanism: pd.DataFrame, but: str = "") -> str:
-    found = ((text, mechanism[mechanism["obstacle"] == key]) for key, text in _OBSTACLES.items())
-    return "".join(
-        f" {text}{_where(rows, mechanism)}."
-        for text, rows in found
-        if len(rows) and text != _OBSTACLES.get(but)
-    )
+def _limits(mechanism: pd.DataFrame, table: pd.DataFrame, column: str) -> str:
+    """Why the answers in a `column` are not shown, and which layers they are about."""
+    unshown, text = mechanism[mechanism[column] == NOT_SHOWN], ""
+    for obstacle, sentence in _OBSTACLES.items():
+        rows = unshown[unshown["obstacle"] == obstacle]
+        text += f" {sentence}{_where(rows, mechanism)}." if len(rows) else ""
+    if (~unshown["obstacle"].isin(_OBSTACLES)).any():
+        text += " Where it is not shown, more seeds or items would narrow the intervals."
+    if len(table) and not mechanism["every_layer"].astype(bool).all():
+        layers = ", ".join(map(str, sorted(table["layer"].unique())))
+        text += f" This is about the layers {layers} alone."
+    return text
 
 
 def _same_feature(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
     answers, layers = mechanism["same_feature"], mechanism["layer"].dropna()
-    mixed = said.IN_PART if answers.isin([YES, said.IN_PART]).any() else NOT_SHOWN
+    mixed = (
+        state_verdicts.IN_PART if answers.isin([YES, state_verdicts.IN_PART]).any() else NOT_SHOWN
+    )
     answer = f"{answers.iloc[0] if answers.nunique() == 1 else mixed}.{_tally(answers)}"
     if len(layers):
         learned, known, _, random, start = (_share(table, layers, *key) for key in _EXCHANGES)
@@ -143,15 +153,17 @@ def _same_feature(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
         )
     if len(later := mechanism["later_layer"].dropna()):
         answer += (
-            f" The learned words use it only from {_at(later)} on{_where(later, mechanism)}, where "
+            f" The learned words use it only later, at {_at(later)}{_where(later, mechanism)}, where "
             "it may stand for the answer, and no longer for the category."
         )
     for place, rows in mechanism.loc[layers.index].groupby("place"):
         answer += f" The edits{_where(rows, mechanism)} are {_PLACES[str(place)]}."
         if (reach := rows["reach"].mean()) < verdicts.MOST_OF_A_GAIN:
             answer += f" Only {whole_percent(reach)} of the whole margin passes through there."
-    question = "Inside the model, does the learned word use the feature that known words use?"
-    return Finding(question, answer + _obstacles(mechanism))
+    if answers.isin([NO, state_verdicts.LATER]).any():
+        answer += " It may still share a feature with known words that are not on this list."
+    question = "Inside the model, does the learned word use the feature that the exemplars use?"
+    return Finding(question, answer + _limits(mechanism, table, "same_feature"))
 
 
 def _account(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
@@ -165,17 +177,22 @@ def _account(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
             costs += [_at(judged[column]), *(_share(table, judged[column], MAIN, n) for n in names)]
         answer += (
             " Removing the direction at {} costs {}{} of the margin, against {} for a random one. "
-            "Removing what the nearest exemplars have beyond it costs most at {}: {}, against {} "
-            "for as many random directions."
+            "Removing what the nearest exemplars have beyond it costs, at its worst ({}), {}, "
+            "against {} for as many random directions."
         ).format(costs[0], "on average " if len(judged) > 1 else "", *costs[1:])
+    if len(later := mechanism["later_cost_layer"].dropna()):
+        answer += (
+            f" Later, at {_at(later)}, removing the direction does cost{_where(later, mechanism)}."
+        )
     question = "What carries it: the category's direction, or the word's nearest exemplars?"
-    return Finding(question, answer + _obstacles(mechanism, but=said.NO_FEATURE))
+    return Finding(question, answer + _limits(mechanism, table, "account"))
 
 
 def _opening(accounts: pd.Series) -> str:
     if accounts.nunique() == 1:
-        return said.ACCOUNTS[accounts.iloc[0]]
+        return state_verdicts.ACCOUNTS[accounts.iloc[0]]
     causes = {account.split()[0] for account in accounts if account != NOT_SHOWN}
     if causes in ({"direction"}, {"exemplars"}):
-        return f"The {causes.pop()}, at least in part"
-    return "It differs between the contrasts" if len(causes) > 1 else NOT_SHOWN
+        shown = "" if NOT_SHOWN not in set(accounts) else ", where it is shown"
+        return f"The {causes.pop()}, at least in part{shown}"
+    return "It differs between the contrasts"

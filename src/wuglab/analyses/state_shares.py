@@ -38,6 +38,7 @@ class Shares:
         self.layers, self._site, self._alpha = layers, site, 1 - cell.settings.confidence
         place_of = {row.number: place for place, row in enumerate(cell.items("test"))}
         self._places, self._width = [place_of[row.number] for row in site.rows], len(place_of)
+        self.n_items = cell.estimator.n_items(np.array(self._places))
         self._estimand = Estimand(cell.estimator, np.array(self._places), cell.estimator.categories)
         held_out = np.repeat(site.trained[:1], len(known.held_out), 0)
         held_out[:, : known.held_out.shape[1]] = known.held_out

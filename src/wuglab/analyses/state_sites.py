@@ -60,14 +60,31 @@ def site_of(cell: Cell, rows: Sequence[Item], known: KnownWords) -> "AtWord | At
         whole = np.ones((len(trained), len(rows)))
         return AtBlank(cell, rows, known, trained, (whole, whole))
     trained, words = trained[:MOST_SEEDS], cell.names[: len(cell.contrast.categories)]
-    neutral = [Edit.take(0, known.neutral[INPUT], at=word) for word in words]
-    margin, unread = (o.margin for o in cell.under_edits(trained, [[], neutral], rows))
-    categories = [row.category for row in rows]
-    weights = 1 / np.array(list(map(categories.count, categories)))
-    if at_blank and unread.mean(0) @ weights > (margin - unread).mean(0) @ weights:
+    exchange = [Edit.take(0, _following(words, n), at=word) for n, word in enumerate(words)]
+    plain, exchanged = cell.under_edits(trained, [[], exchange], rows)
+    by_reading = (plain.margin - exchanged.margin) / 2  # An exchange takes a part to its opposite.
+    if at_blank:
         kept = [place for place, row in enumerate(rows) if _can_edit_blank(cell, row)]
-        return AtBlank(cell, at_blank, known, trained, (unread[:, kept], margin[:, kept]))
-    return AtWord(cell, rows, known, trained, (margin - unread, margin))
+        (alone,) = cell.under_edits(trained, [[]], at_blank, _score_of_blanks(at_blank))
+        tokens = alone.n_tokens / plain.n_tokens[:, kept] if cell.settings.per_token else 1
+        if _mean(alone.margin * tokens, at_blank) > _mean(by_reading, rows):
+            reach = (alone.margin * tokens, plain.margin[:, kept])
+            return AtBlank(cell, at_blank, known, trained, reach)
+    return AtWord(cell, rows, known, trained, (by_reading, plain.margin))
+
+
+def _following(words: Sequence[str], place: int) -> str:
+    return f"{{{words[(place + 1) % len(words)]}}}"
+
+
+def _score_of_blanks(rows: Sequence[Item]) -> str:
+    return "slot" if all(row.is_choice for row in rows) else "words"
+
+
+def _mean(values: np.ndarray, rows: Sequence[Item]) -> float:
+    """Of [seeds, rows], over the categories."""
+    categories = np.array([row.category for row in rows])
+    return float(np.mean([values[:, categories == name].mean() for name in set(categories)]))
 
 
 def _along(move: Move, category: np.ndarray, exemplars: np.ndarray) -> np.ndarray | None:
@@ -123,8 +140,7 @@ class AtWord(_Site):
         """Runs of other words than the trained ones get those seeds' nearest exemplars in turn."""
         category, exemplars = (by_layer[move.layer] for by_layer in self._directions)
         along = _along(move, category, exemplars[np.arange(runs) % len(exemplars), word])
-        following = f"{{{self._words[(word + 1) % len(self._words)]}}}"
-        other = following if move.exchanges else self._known.neutral[INPUT]
+        other = _following(self._words, word) if move.exchanges else self._known.neutral[INPUT]
         edit = Edit.take(move.layer, other, along=along, at=self._words[word])
         return edit.at_random(move.along, draws=runs) if move.at_random else edit
 
@@ -148,8 +164,7 @@ class AtBlank(_Site):
         parts = []
         for category, rows in enumerate(self._groups):
             edits = [[self._edit(move, category)] if move else [] for move in every]
-            score = "slot" if all(row.is_choice for row in rows) else "words"
-            outcomes = self._cell.under_edits(stack, edits, rows, score)
+            outcomes = self._cell.under_edits(stack, edits, rows, _score_of_blanks(self.rows))
             parts.append([outcome.margin for outcome in outcomes])
         ends = np.cumsum([len(stack) for stack, _ in asked.values()])
         by_condition = zip(asked, np.split(np.concatenate(parts, 2), ends[:-1], 1), strict=True)

@@ -12,16 +12,17 @@ IN_PART, LATER = "In part", "Not at first"
 _DIRECTION, _EXEMPLARS = "remove-direction", "remove-exemplars"
 # Why nothing can be said.
 NO_INTERVAL, NO_MARGIN = "no interval", "no margin"
-KNOWN_FAIL, NO_FEATURE = "known words fail", "no feature"
+KNOWN_FAIL, NO_FEATURE, ELSEWHERE = "known words fail", "no feature", "other layers"
 ACCOUNTS = {
-    "direction": "The direction, and not the exemplars",
-    "direction in part": "The direction in part, and not the exemplars",
+    "direction": "The direction, and nothing that the nearest exemplars have beyond it",
+    "direction in part": "The direction in part, and nothing that the exemplars have beyond it",
     "direction at least": "The direction has a part, and the exemplars are not ruled out",
-    "exemplars": "The exemplars, and not the direction",
-    "exemplars in part": "The exemplars in part, and not the direction",
+    "exemplars": "The exemplars, and not at first the direction",
+    "exemplars in part": "The exemplars in part, and not at first the direction",
     "exemplars at least": "The exemplars have a part, and the direction is not ruled out",
     "both": "Both have a part",
-    "neither": "Neither",
+    "neither": "Neither, for this list of exemplars",
+    "neither at first": "Neither at first, and later the direction",
     NOT_SHOWN: NOT_SHOWN,
 }
 # By whether removing the direction, and removing the exemplars, costs. None is not known.
@@ -45,9 +46,12 @@ def verdicts_of(shares: Shares) -> dict[str, Any]:
     if not shares.has_margin(HELD_OUT):
         return unjudged | {"obstacle": KNOWN_FAIL}
     layer = _first_for_known_words(shares)
-    has_feature = shares.of(HELD_OUT, "direction", layer).low > LITTLE
-    feature = _feature(shares, layer) if has_feature else {"obstacle": NO_FEATURE}
-    return unjudged | {"layer": layer} | feature | _account(shares, layer, has_feature)
+    if not shares.of(HELD_OUT, "direction", layer).low > LITTLE:
+        obstacle = NO_FEATURE
+    else:
+        obstacle = "" if shares.exceeds("whole", layer, MOST) else ELSEWHERE
+    feature = {"obstacle": obstacle} if obstacle else _feature(shares, layer)
+    return unjudged | {"layer": layer} | feature | _account(shares, layer, not obstacle)
 
 
 def _first_for_known_words(shares: Shares) -> int:
@@ -79,16 +83,21 @@ def _account(shares: Shares, known_layer: int, has_feature: bool) -> dict[str, A
     doubtful = [n for n in shares.layers if not _is_spared(shares, _EXEMPLARS, n)]
     # Exemplars may feed the direction. So it is judged no later than where they may first matter.
     layer, spared = min([known_layer, *doubtful]), not doubtful
-    direction = _known(
-        has_feature and _costs(shares, _DIRECTION, layer), _is_spared(shares, _DIRECTION, layer)
-    )
+    direction = _known(_costs(shares, _DIRECTION, layer), _is_spared(shares, _DIRECTION, layer))
     account = _BY_COSTS.get((direction, _known(bool(costly), spared)), NOT_SHOWN)
+    later = [n for n in shares.layers if n > layer and _costs(shares, _DIRECTION, n, searched=True)]
+    if account == "neither" and not all(_is_spared(shares, _DIRECTION, n) for n in shares.layers):
+        account = "neither at first" if later else NOT_SHOWN
+    if not (has_feature or costly):  # Removing a direction that means nothing shows nothing.
+        return {}
     worst = max(costly or shares.layers, key=lambda n: shares.of(MAIN, _EXEMPLARS, n).value)
     if account == "direction" and not shares.exceeds(_DIRECTION, layer, MOST):
         account = "direction in part"
     if account == "exemplars" and not shares.exceeds(_EXEMPLARS, worst, MOST, searched=True):
         account = "exemplars in part"
-    return {"account": account, "direction_layer": layer, "exemplar_layer": worst}
+    layers = {"direction_layer": layer, "exemplar_layer": worst}
+    layers |= {"later_cost_layer": later[0]} if later and not direction else {}
+    return {"account": account, **layers}
 
 
 def _for_known_words(shares: Shares, edit: str, layer: int) -> float:

@@ -20,7 +20,7 @@ class _Evidence(NamedTuple):
     """
     Attributes:
         supports: For each contrast, each thing that the paper's account needs.
-        is_against: Whether it rules out that training goes by way of known words.
+        is_against: Whether it rules its part of that account out.
         claims: For the table.
     """
 
@@ -34,86 +34,105 @@ class Title(Analysis):
     uses_conditions = (MAIN,)
 
     def section(self, results: StoredResults) -> Section | None:
-        evidence = [*_of_vectors(results), *_of_states(results)]
-        if not evidence:
+        enough, needed = list(_of_analogy(results)), list(_of_the_plane(results))
+        if not ((enough and needed) or results.has("mechanism")):
             return None
+        evidence = [*enough, *needed, *_of_states(results)]
         supports = [holds for part in evidence for holds in part.supports]
-        if any(supports):
+        if not enough:
+            verdict = "Not shown. Whether known words are enough was not tested (analogy)."
+        elif any(supports):
             verdict = "Yes." if all(supports) else "In part."
         else:
             verdict = "No." if all(part.is_against for part in evidence) else "Not shown."
-        verdict = verdicts.NOT_JUDGED if results.caveat else verdict
-        answer = " ".join([verdict, *(part.sentences for part in evidence)])
-        rows = [
-            [claim, share_of(holds)] for part in evidence for claim, holds in part.claims.items()
-        ]
+        sentences = [verdicts.NOT_JUDGED if results.caveat else verdict]
+        sentences += [part.sentences for part in evidence]
+        is_spared = needed and needed[0].is_against and not results.has("mechanism")
+        if is_spared and all(enough[0].supports) and not results.caveat:
+            sentences += [
+                "So exemplars are enough to make the word, but training does not need them."
+            ]
+        claims = (claim for part in evidence for claim in part.claims.items())
+        rows = [[claim, share_of(holds)] for claim, holds in claims]
         text = (
             "Misra & Kim ask whether a model comes to a word's category by way of known words. "
             "That is two claims: known words are enough to make a word that generalises, and "
             "the trained word itself depends on them."
         )
         grid = Grid("title", "The evidence, from the sections below.", ["claim", "holds in"], rows)
-        question = "Is it abstraction via exemplars?"
-        return Section("Abstraction via exemplars?", text, [Finding(question, answer)], [], [grid])
+        finding = Finding("Is it abstraction via exemplars?", " ".join(sentences))
+        return Section("Abstraction via exemplars?", text, [finding], [], [grid])
 
 
-def _of_vectors(results: StoredResults) -> Iterator[_Evidence]:
-    if not (results.has("plane_shares") and results.has("analogues")):
+def _generalises(results: StoredResults, condition: str) -> pd.Series:
+    return verdicts_by_contrast(results, claims_of(results, condition))
+
+
+def _of_analogy(results: StoredResults) -> Iterator[_Evidence]:
+    if not results.has("analogues") or verdicts.gain_over(results, _ANALOGY, START).empty:
         return
-    can = verdicts.gain_over(results, _ANALOGY, START)
-    rest = results.plane_shares.query(f"condition == '{_REST}'").dropna(subset="share")
-    if can.empty or rest.empty:
-        return
-    can["holds"] = verdicts_by_contrast(results, claims_of(results, _ANALOGY)) == YES
-    needs, spares = rest["ci_high"] < 1 - MOST, rest["ci_low"] > 1 - MOST
-    against = verdicts.gain_over(results, _ANALOGY, MAIN)
+    judged, against = _generalises(results, _ANALOGY), verdicts.gain_over(results, _ANALOGY, MAIN)
     analogy, trained = (
-        number(verdicts.mean_accuracy(results, name, can.index)) for name in (_ANALOGY, MAIN)
+        number(verdicts.mean_accuracy(results, name, judged.index)) for name in (_ANALOGY, MAIN)
     )
-    sentences = (
-        f"A word made of known words generalises in {share_of(can['holds'])}, and scores {analogy} "
-        f"against training's {trained}. The trained word's gain depends on its movement among the "
-        f"exemplars in {share_of(needs)}, and partly survives without it in {spares.sum()}."
+    sentence = (
+        f"A word made of known words generalises in {share_of(judged == YES)}, and scores "
+        f"{analogy} against training's {trained}."
     )
-    if can["holds"].all() and spares.all() and not results.caveat and not _leans(results).any():
-        sentences += " So exemplars are enough to make the word, but training does not need them."
     claims = {
-        "A word made of known words generalises": can["holds"],
+        "A word made of known words generalises": judged == YES,
         "It does reliably better than the trained word": against["holds"],
         "It does reliably worse than the trained word": against["fails"],
+    }
+    yield _Evidence(list(judged == YES), bool((judged == NO).all()), sentence, claims)
+
+
+def _of_the_plane(results: StoredResults) -> Iterator[_Evidence]:
+    if not results.has("plane_shares"):
+        return
+    rest = results.plane_shares.query(f"condition == '{_REST}'").dropna(subset="share")
+    needs, spares = rest["ci_high"] < 1 - MOST, rest["ci_low"] > 1 - MOST
+    sentence = (
+        f"The trained word's gain depends on its movement among the exemplars in "
+        f"{share_of(needs)}, and partly survives without it in {spares.sum()}."
+    )
+    claims = {
         f"Without the movement in the plane, under {1 - MOST:.0%} of the gain stays": needs,
         f"Without it, over {1 - MOST:.0%} stays": spares,
     }
-    yield _Evidence([*can["holds"], *needs], bool(spares.all()), sentences, claims)
-
-
-def _leans(results: StoredResults) -> pd.Series:
-    """By contrast, whether removing its nearest exemplars from the states costs the word."""
-    accounts = results.mechanism["account"] if results.has("mechanism") else pd.Series(dtype=str)
-    return accounts.str.startswith(("exemplars", "both"))
+    if len(rest):
+        yield _Evidence(list(needs), bool(spares.all()), sentence, claims)
 
 
 def _of_states(results: StoredResults) -> Iterator[_Evidence]:
+    """Only words that are shown to generalise have a say in how they do it."""
     if not results.has("mechanism"):
         return
-    feature, accounts = results.mechanism["same_feature"], results.mechanism["account"]
-    uses, partly, leans = feature == YES, feature == "In part", _leans(results)
-    spares = accounts.isin(["direction", "direction in part", "neither"])
+    table = results.mechanism
+    counts = table["contrast"].map(_generalises(results, MAIN)) == YES
+    feature, accounts = (table[c].where(counts, NOT_SHOWN) for c in ("same_feature", "account"))
     if (feature == NOT_SHOWN).all() and (accounts == NOT_SHOWN).all():
-        yield _Evidence([False], False, "The edits of the model's states settle nothing.", {})
+        why = "" if counts.any() else ", since the trained words are not shown to generalise"
+        yield _Evidence([False], False, f"The edits of the states do not settle it{why}.", {})
         return
+    uses, partly = feature == YES, feature == "In part"
+    leans = accounts.str.startswith(("exemplars", "both"))
+    spares = accounts.isin(["direction", "direction in part", "neither", "neither at first"])
     sentences = (
-        f"Inside the model, the trained word mostly uses the known words' own direction in "
-        f"{share_of(uses)}, and partly in {partly.sum()}. It leans on its nearest exemplars in "
-        f"{leans.sum()}, and surely does not in {spares.sum()}."
+        f"Inside the model, the trained word mostly uses the exemplars' common direction in "
+        f"{share_of(uses)}, and partly in {partly.sum()}. It relies on what its nearest exemplars "
+        f"have beyond that in {leans.sum()}, and surely does not in {spares.sum()}."
     )
-    if (accounts == "direction").all() and uses.all():
-        sentences += " So it has the known words' abstraction, but not by way of single exemplars."
+    if spares.all() and (uses | partly).all():
+        extent = "" if uses.all() else ", in part,"
+        sentences += f" So it works{extent} by an abstraction that known words share."
+    if not table["every_layer"].astype(bool).all():
+        sentences += " Only some layers were edited."
     claims = {
-        "The known words' direction moves most of the trained word's margin": uses,
+        "The exemplars' common direction moves most of the trained word's margin": uses,
         "It moves a part": partly,
-        "Removing the nearest exemplars from the states costs the word": leans,
-        "It surely costs little": spares,
+        "Removing what the nearest exemplars have beyond it costs the word": leans,
+        "That surely costs little": spares,
     }
     # A direction that moves a part is some support, and not all that the account needs.
     supports = [*uses, *leans, *[True] * int(partly.any())]

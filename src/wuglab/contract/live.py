@@ -48,6 +48,12 @@ def _unchanged(scorer: Scorer) -> Scorer:
     return scorer
 
 
+def _require_edited(scorer: Scorer) -> None:
+    """An edit that finds no place beside others that do may be meant for other sentences."""
+    scorer.require_edited()
+    tell(scorer.editing.idle() if scorer.editing else ())
+
+
 Method = TypeVar("Method", bound=Callable[..., Any])
 _ASKED = "\0"  # The name of the place that `predict` is asked about.
 _OF_READING = ("context", "chat", "system", "detokenize", "separator", "other_words")
@@ -111,7 +117,7 @@ class LiveWords:
 
     @_on_current_model
     def with_edits(self, *edits: Edit) -> "LiveWords":
-        """The same words under these `edits` of the model's states, and no others."""
+        """The same words under these `edits` of the model's states, after any that they have."""
         edited = copy.copy(self)
         edited.value = self.value.with_edits(*edits)
         self._scorer.under(edited.value)  # For its checks.
@@ -150,6 +156,7 @@ class LiveWords:
         else:
             test = Test(scorer, reader.rules, [StimulusSet(self._contrast, items, words.context)])
             outcome = test(scorer.tensor(words.stacked()))
+            _require_edited(scorer)
         measures = ["logprob", "n_tokens"]
         if any(item.is_judged or item.bad for item in items):
             measures += ["logprob_other", "margin"]
@@ -181,7 +188,7 @@ class LiveWords:
         items = reader.items(sentences)
         scorer = self._scorer.under(self.value)
         table = surprisal_table(scorer, reader.builder, items, self.value, correction)
-        scorer.require_edited()
+        _require_edited(scorer)
         columns = ["sentence", "seed", *["spellings"] * bool(self.value.spellings)]
         ours, rows = table[[*columns, "position", "word", "surprisal"]], table["row"]
         texts = ("sentence", "good", "bad")
@@ -272,7 +279,7 @@ class LiveWords:
                 for rank, (token, logprob) in enumerate(zip(tokens, values, strict=True), 1):
                     word = spelling(token) if token < real else f"{{{self.names[token - real]}}}"
                     rows.append((item.sentence, seed, rank, word, np.exp(logprob), logprob))
-        scorer.require_edited()
+        _require_edited(scorer)
         return pd.DataFrame(rows, columns="sentence seed rank word probability logprob".split())
 
     @_on_current_model

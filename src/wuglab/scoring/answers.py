@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import torch
 
-from wuglab.errors import NOWHERE, InputError, Problem
+from wuglab.errors import NOWHERE, InputError, Problem, tell
 from wuglab.models.encoder import Encoder
 from wuglab.models.loading import LanguageModel
 from wuglab.scoring.builder import QueryBuilder
@@ -132,9 +132,11 @@ def answers(
     table = torch.cat([version.vectors.flatten(0, 1) for version in readers])
     stops = ends_of_text(scorer.model, in_chat)
     writer = Writer(scorer, table, how.max_tokens, how.temperature, how.top_p, stops)
+    written = writer.continued(asked)
+    tell(scorer.editing.idle() if scorer.editing else ())
     return [
         Answer(*label, _text(builder.encoder, tokens, words.names, "" if in_chat else label[1]))
-        for label, tokens in zip(labels, writer.continued(asked), strict=True)
+        for label, tokens in zip(labels, written, strict=True)
     ]
 
 

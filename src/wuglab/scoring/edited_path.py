@@ -65,7 +65,7 @@ def found(
     """What the output layer reads at the targets, or with `layers` every layer's state."""
     assert scorer.editing
     editing, changes = scorer.editing, scorer.editing.changes
-    editing.was_made |= any(change.reaches(query) for change in changes for query in queries)
+    editing.note_places_in(queries)
     # Where the model sees no novel word, and the edits are alike, one run stands for all.
     are_alike = not any(query.sees_words for query in queries)
     are_alike &= not any(change.is_seeded for change in changes)

@@ -17,11 +17,7 @@ from wuglab.words import INPUT
 
 
 class Editing:
-    """Several sets of edits. Each is made alone, to the same runs.
-
-    Attributes:
-        was_made: Whether an edit has yet found its place in any text.
-    """
+    """Several sets of edits. Each is made alone, to the same runs."""
 
     def __init__(
         self, model: LanguageModel, names: Sequence[str], runs: int, sets: Sequence[Edits]
@@ -29,16 +25,20 @@ class Editing:
         self.blocks = require_blocks(model.blocks, model.name)
         self.sets = [[Change(edit, model, names, runs) for edit in edits] for edits in sets]
         self.changes = [change for changes in self.sets for change in changes]
-        self.was_made = not self.changes
+        self._unmade = self.changes
+
+    def note_places_in(self, queries: Sequence[Query]) -> None:
+        self._unmade = [change for change in self._unmade if not any(map(change.reaches, queries))]
+
+    def idle(self) -> list[str]:
+        """A sentence on each edit that has found no place in any text so far."""
+        return list(dict.fromkeys(change.why_idle for change in self._unmade))
 
     def require_made(self) -> None:
-        if not self.was_made:
-            edit = self.changes[0].edit
-            cure = f"It does not read a word that it predicts. For that, edit at='{BLANK}'."
-            raise InputError(
-                f"{edit!r} would have no effect: the model reads no such place in these "
-                f"sentences. {cure if edit.is_at_words else 'Positions count tokens, from 0.'}"
-            )
+        """Scores under a set that changed nothing would pass for a null effect."""
+        for changes in self.sets:
+            if changes and set(changes) <= set(self._unmade):
+                raise InputError(changes[0].why_idle)
 
 
 class Change:
@@ -50,13 +50,18 @@ class Change:
 
     def __init__(self, edit: Edit, model: LanguageModel, names: Sequence[str], runs: int) -> None:
         self.edit, self.layer, self._names = edit, edit.layer, [n.casefold() for n in names]
+        if edit.is_at_words and not names:
+            raise InputError(f"{edit!r}: there is no novel word here. Give a position as at=.")
+        self._causal = model.causal
         is_named = edit.is_at_words and edit.at is not None
         self._word = self._place_of(str(edit.at)) if is_named else None
         _require_fit(edit, model, runs)
         arrays, self._other_word = dict(edit.arrays), None
         if (word := edit.word) is not None:
-            if word.startswith("{") or word.casefold() in self._names:
+            if word.startswith("{"):
                 self._other_word = self._place_of(word.strip("{}"))
+            elif word.casefold() in self._names and None in model.encoder.single([word]):
+                raise InputError(f"{edit!r}: write the novel word in braces, as '{{{word}}}'.")
             else:
                 arrays["vector"] = model.vocabulary.known([word])[:, INPUT]
         self._arrays = {n: torch.tensor(v, device=model.network.device) for n, v in arrays.items()}
@@ -67,7 +72,7 @@ class Change:
 
     def _place_of(self, name: str) -> int:
         if name.casefold() not in self._names:
-            cure = suggest(name, self._names) if self._names else "There is none here."
+            cure = suggest(name, self._names)
             raise InputError(f"{self.edit!r}: no novel word {{{name}}}. {cure}")
         return self._names.index(name.casefold())
 
@@ -75,7 +80,20 @@ class Change:
         if self.edit.is_at_words:
             return query.sees_words if self._word is None else ~self._word in query.ids
         position = query.blank if self.edit.at == BLANK else self.edit.at
-        return isinstance(position, int) and position < len(query.ids)
+        if not isinstance(position, int) or position >= len(query.ids):
+            return False
+        read = query.ids[: position + 1] if self._causal else query.ids
+        return self.edit.kind != "take" or min(read) < 0
+
+    @property
+    def why_idle(self) -> str:
+        if self.edit.is_at_words:
+            cure = f"It does not read a word that it predicts. For that, edit at='{BLANK}'."
+        elif self.edit.kind == "take":
+            cure = "Another word changes a state only where the model has read the novel one."
+        else:
+            cure = "Positions count tokens, from 0."
+        return f"{self.edit!r} would have no effect: this text has no such place. {cure}"
 
     def tokens_in(self, passage: Passage) -> tuple[Tensor, ...]:
         """Their rows and columns. Any place but a word's needs a pass in rows."""
@@ -95,12 +113,14 @@ class Change:
 
     def made(self, states: Tensor, runs: Tensor, donated: Tensor | None) -> Tensor:
         """The new `states` [tokens, width], from each token's run and the other word's states."""
-        if self.edit.kind == "add":
-            return states + self._of("vector", runs)
         target = self._of("vector", runs) if donated is None else donated
-        if self.edit.along is None:
-            return target.expand_as(states)
-        lengths = (target - states)[:, None] @ self._of("along", runs).mT
+        change = target.expand_as(states) if self.edit.kind == "add" else target - states
+        if self.edit.along is not None:
+            lengths = change[:, None] @ self._of("along", runs).mT
+        elif self.edit.into is not None:
+            lengths = change.norm(dim=1)[:, None, None]
+        else:
+            return states + change if self.edit.kind == "add" else target.expand_as(states)
         written = self._of("along" if self.edit.into is None else "into", runs)
         return states + (lengths @ written)[:, 0]
 
