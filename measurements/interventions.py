@@ -67,7 +67,7 @@ def _run(runs: Runs, study: str, model: str, step: str | None) -> wuglab.Results
     stimuli: Any = NUMBER if study == NUMBER else runs.authors
     if (model, study) != (BERT, NOUN_VERB):
         is_whole = study == NOUN_VERB and model != LARGE
-        settings |= {"seeds": 3, "controls": is_whole, "analogy": is_whole}
+        settings |= {"seeds": 3 if model == LARGE else 5, "controls": is_whole, "analogy": is_whole}
         settings |= {"contrasts": [NOUN_VERB]} if study == NOUN_VERB else {}
     if model == LARGE:
         stimuli, settings["language"] = _few_rows(stimuli, settings.get("contrasts", ())), "en"

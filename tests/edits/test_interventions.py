@@ -3,6 +3,7 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import plain_edits
 import planted_mechanisms as planted
 import pytest
@@ -258,3 +259,42 @@ def test_the_remembered_context_says_why_it_cannot_account_for_agreement(interve
     options["exemplars"] = planted.write_exemplars(tmp_path / "known.csv")
     said = str(wuglab.check(planted.agreement(), model=wuglab.Lab(*stock), **options))
     assert "Left out: memory. It gives a word only the output vector" in said
+
+
+def as_options():
+    pairs = planted.agreement()
+    tests = pairs.query("split == 'test'").assign(item=lambda rows: rows.index)
+    halves = [tests.assign(right=1), tests.assign(sentence=tests.bad, right=0)]
+    return pd.concat([pairs.query("split == 'train'"), *halves]).drop(columns="bad")
+
+
+def after_a_context():
+    pairs = planted.agreement()
+    split = pairs.sentence.str.rpartition(" ")
+    tests = pairs.assign(before=split[0], sentence=split[2], bad=pairs.bad.str.rpartition(" ")[2])
+    return pd.concat([pairs.query("split == 'train'"), tests.query("split == 'test'")])
+
+
+@pytest.mark.parametrize(
+    ("stimuli", "settings"),
+    [
+        (as_options, {"options": "item", "answer": "right"}),
+        (after_a_context, {"context": "before"}),
+        (planted.agreement, {"path": "full", "batch_size": 7}),
+        (planted.agreement, {"per_token": True}),
+    ],
+)
+def test_the_same_items_written_otherwise_get_the_same_answer(intervene, stimuli, settings):
+    stock = planted.make(by_word=1)
+    plain = intervene(stock, LIKE_EXEMPLARS, output="plain")
+    other = intervene(stock, LIKE_EXEMPLARS, stimuli(), **settings)
+    assert other.mechanism.account[0] == plain.mechanism.account[0] == "exemplars"
+    np.testing.assert_allclose(other.interventions.share, plain.interventions.share, atol=0.02)
+
+
+def test_pairs_and_choices_together_in_a_masked_model(intervene):
+    stimuli = pd.concat([planted.agreement()[:12], planted.blanks().query("split == 'test'")[:4]])
+    results = intervene(tiny.make("bert"), None, stimuli, seeds=2)
+    (row,) = results.mechanism.itertuples()
+    whole = results.interventions.query("edit == 'whole'").set_index("layer").share
+    assert whole[0 if row.place == "word" else 2] == pytest.approx(1)

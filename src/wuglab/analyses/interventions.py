@@ -60,13 +60,15 @@ class Interventions(Analysis):
         return bool(has_exemplars and frames_of(cell) and rows_to_edit(cell, self.items))
 
     def problems_in(self, cell: Cell) -> Iterator[Problem]:
-        row, place = frames_of(cell)[0]
-        stack = np.zeros((1, len(cell.names), *cell.vocabulary.mean.shape))
         if not cell.layers:
             text = "this model's states cannot be edited, since its layers cannot be found."
             yield Problem(NOWHERE, f"{text} Take out interventions.")
-        elif max(self.layers or [0]) >= len(cell.states(stack, row, cell.names[place])[0]):
+        elif max(self.layers or [0]) not in cell.layers:
             yield Problem(NOWHERE, f"intervention_layers: this model has 0 to {cell.layers[-1]}.")
+        else:  # A model whose layers differ in width refuses this now, and not after training.
+            row, place = frames_of(cell)[0]
+            stack = np.zeros((1, len(cell.names), *cell.vocabulary.mean.shape))
+            cell.states(stack, row, cell.names[place])
 
     def model_work(self, cell: Cell) -> Iterator[Work]:
         rows, seeds = rows_to_edit(cell, self.items), min(len(cell.seeds), MOST_SEEDS)

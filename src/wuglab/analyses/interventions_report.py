@@ -1,14 +1,22 @@
 """The interventions' two findings, figures and tables."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses import state_verdicts
 from wuglab.analyses.state_shares import HELD_OUT, LITTLE
 from wuglab.analyses.state_sites import AT_BLANK, WORD
+from wuglab.analyses.state_verdicts import (
+    ACCOUNTS,
+    ELSEWHERE,
+    IN_PART,
+    KNOWN_FAIL,
+    LATER,
+    NO_FEATURE,
+    NO_INTERVAL,
+    NO_MARGIN,
+)
 from wuglab.contract import MAIN, START, StoredResults, drawing, verdicts
 from wuglab.contract.numbers import counted, whole_percent
 from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section, by_contrast
@@ -33,11 +41,11 @@ _PLACES = {
     AT_BLANK: "at the blank, where the model predicts the word",
 }
 _OBSTACLES = {
-    state_verdicts.NO_INTERVAL: "There is no interval, with only one seed or one item of a category",
-    state_verdicts.NO_MARGIN: "The learned words have no reliable margin to move",
-    state_verdicts.KNOWN_FAIL: "The held-out known words do not reliably pass these items",
-    state_verdicts.NO_FEATURE: f"No one direction surely moves {LITTLE:.0%} of the known words' margin",
-    state_verdicts.ELSEWHERE: "Where the known words use the direction, even the whole state does not surely "
+    NO_INTERVAL: "There is no interval, with only one seed or one item of a category",
+    NO_MARGIN: "The learned words have no reliable margin to move",
+    KNOWN_FAIL: "The held-out known words do not reliably pass these items",
+    NO_FEATURE: f"No one direction surely moves {LITTLE:.0%} of the known words' margin",
+    ELSEWHERE: "Where the known words use the direction, even the whole state does not surely "
     "carry half of the margin",
 }
 
@@ -139,9 +147,7 @@ def _limits(mechanism: pd.DataFrame, table: pd.DataFrame, column: str) -> str:
 
 def _same_feature(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
     answers, layers = mechanism["same_feature"], mechanism["layer"].dropna()
-    mixed = (
-        state_verdicts.IN_PART if answers.isin([YES, state_verdicts.IN_PART]).any() else NOT_SHOWN
-    )
+    mixed = IN_PART if answers.isin([YES, IN_PART]).any() else NOT_SHOWN
     answer = f"{answers.iloc[0] if answers.nunique() == 1 else mixed}.{_tally(answers)}"
     if len(layers):
         learned, known, _, random, start = (_share(table, layers, *key) for key in _EXCHANGES)
@@ -160,7 +166,7 @@ def _same_feature(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
         answer += f" The edits{_where(rows, mechanism)} are {_PLACES[str(place)]}."
         if (reach := rows["reach"].mean()) < verdicts.MOST_OF_A_GAIN:
             answer += f" Only {whole_percent(reach)} of the whole margin passes through there."
-    if answers.isin([NO, state_verdicts.LATER]).any():
+    if answers.isin([NO, LATER]).any():
         answer += " It may still share a feature with known words that are not on this list."
     question = "Inside the model, does the learned word use the feature that the exemplars use?"
     return Finding(question, answer + _limits(mechanism, table, "same_feature"))
@@ -171,26 +177,27 @@ def _account(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
     answer = f"{_opening(accounts)}.{_tally(accounts)}"
     judged = mechanism.dropna(subset="direction_layer")
     if len(judged):
-        costs: list[Any] = []
-        for edit, column in {"direction": "direction_layer", "exemplars": "exemplar_layer"}.items():
-            names = (f"remove-{edit}", f"remove-{edit}-random")
-            costs += [_at(judged[column]), *(_share(table, judged[column], MAIN, n) for n in names)]
-        answer += (
-            " Removing the direction at {} costs {}{} of the margin, against {} for a random one. "
-            "Removing what the nearest exemplars have beyond it costs, at its worst ({}), {}, "
-            "against {} for as many random directions."
-        ).format(costs[0], "on average " if len(judged) > 1 else "", *costs[1:])
-    if len(later := mechanism["later_cost_layer"].dropna()):
-        answer += (
-            f" Later, at {_at(later)}, removing the direction does cost{_where(later, mechanism)}."
+        first, worst = judged["direction_layer"], judged["exemplar_layer"]
+        direction, exemplars, *random = (
+            _share(table, first if "direction" in edit else worst, condition, edit)
+            for condition, edit in _REMOVALS
         )
+        answer += (
+            f" {'On average, removing' if len(judged) > 1 else 'Removing'} the direction at "
+            f"{_at(first)} costs {direction} of the margin, against {random[0]} for a random one. "
+            f"Removing what the nearest exemplars have beyond it costs {exemplars} at worst "
+            f"({_at(worst)}), against {random[1]} for as many random directions."
+        )
+    if len(later := mechanism["later_cost_layer"].dropna()):
+        where = _where(later, mechanism)
+        answer += f" Later, at {_at(later)}, removing the direction does cost{where}."
     question = "What carries it: the category's direction, or the word's nearest exemplars?"
     return Finding(question, answer + _limits(mechanism, table, "account"))
 
 
 def _opening(accounts: pd.Series) -> str:
     if accounts.nunique() == 1:
-        return state_verdicts.ACCOUNTS[accounts.iloc[0]]
+        return ACCOUNTS[accounts.iloc[0]]
     causes = {account.split()[0] for account in accounts if account != NOT_SHOWN}
     if causes in ({"direction"}, {"exemplars"}):
         shown = "" if NOT_SHOWN not in set(accounts) else ", where it is shown"

@@ -118,9 +118,8 @@ class Shares:
         """Whether the trained words' share is surely above a `bound`. For a layer that was
         `searched` for, that is corrected for all of them."""
         excess = self._mean(MAIN, self._part(MAIN, edit, layer) - bound * self._all(MAIN, edit))
-        return excess.value > 0 and excess.p(0) < self._alpha / (
-            len(self.layers) if searched else 1
-        )
+        tests = len(self.layers) if searched else 1
+        return excess.value > 0 and excess.p(0) < self._alpha / tests
 
     def at_random(self, edit: str, layer: int) -> float:
         """The share of its random control, or zero if that helps the words."""

@@ -21,6 +21,7 @@ from wuglab.study.spellings import spellings_of, words_to_spell
 SEEDS = {"slot": 20, "full": 8}
 # Exposures matter far more than seeds. So where there are others to try, the full path has few.
 _SEEDS_WITH_POOL = 3
+_SEEDS_FOR_EDITS = 5  # Interventions are on the study's own exposures, where only seeds vary.
 _LEARNER_SEEDS = {"slot": 3, "full": 1}  # Learners are themselves a sample.
 _SETS_OF_SPELLINGS = 8  # From our own list. All of the user's are used.
 _NULL_DRAWS = 20
@@ -121,7 +122,7 @@ def _with_run_defaults(run: Run, can_retrain: bool) -> Run:
     run = run.with_settings(controls=run.settings.controls and goes_further, robustness=robustness)
     seeds = (SEEDS if is_single else _LEARNER_SEEDS)["slot" if is_cheap else "full"]
     if can_retrain and robustness and run.has("dev", "spare") and not is_cheap:
-        seeds = _SEEDS_WITH_POOL
+        seeds = _SEEDS_FOR_EDITS if run.settings.interventions else _SEEDS_WITH_POOL
     if run.settings.spellings:  # Each seed has spellings of its own.
         sets = max(1, len(spellings_of(run.settings)) // words_to_spell(run.study))
         seeds = (
