@@ -57,7 +57,7 @@ def answers(results):
             None,
             "Not shown",
         ),
-        ({"shared": 1}, PRIVATE, "No", "neither"),
+        ({"shared": 0.3}, PRIVATE, "No", "neither"),
         # The answer is written so strongly that it is most of the next layer's direction.
         ({"shared": 4}, PRIVATE, "Not at first", "neither at first"),
     ],
@@ -90,6 +90,15 @@ def test_the_title_uses_the_edits_of_words_that_generalise(intervene, ways, anal
         0,
     )
     assert expected in Title().section(results).findings[0].answer
+
+
+def test_a_direction_in_which_the_words_do_not_differ_costs_nothing(intervene):
+    """Both words lie far to one side along it, and differ in their private feature alone."""
+    model, tokenizer = planted.make(shared=1, redundant=True)
+    for word in PRIVATE:
+        model.transformer.wte.weight[tokenizer.encode(f" {word}")[0], planted.SHARED] = 2
+    table = intervene((model, tokenizer), PRIVATE).interventions.query("layer == 0")
+    assert abs(table.query("edit == 'remove-direction'").share.item()) < 0.05
 
 
 def test_neither_is_not_said_of_a_direction_that_means_nothing(intervene):
@@ -147,7 +156,7 @@ def test_a_short_noisy_list_does_not_make_exemplars_the_cause(intervene):
         (LIKE_EXEMPLARS[::-1], {}, "no reliable margin"),
         (
             LIKE_EXEMPLARS,
-            {"lists": {"one": ONE[:5] + MANY[:5], "many": ONE[5:] + MANY[5:]}},
+            {"lists": {"one": ONE[:12] + MANY[:12], "many": ONE[12:] + MANY[12:]}},
             "known words do not reliably pass",
         ),
     ],
@@ -160,7 +169,8 @@ def test_nothing_is_said_without_grounds(intervene, words, settings, reason):
 
 def test_a_share_is_that_of_plain_hooks(intervene):
     model, tokenizer = tiny.make("llama")
-    results = intervene((model, tokenizer), None, seeds=1)
+    lists = {"one": tiny.NOUNS[:10], "many": tiny.VERBS}
+    results = intervene((model, tokenizer), None, lists=lists, seeds=1)
     words, rows = results.words(model=wuglab.Lab(model, tokenizer)), planted.agreement()
     plain = Plain(model, tokenizer, words.names, 0.0)
     plain.vectors = words.value.stacked()[0]
@@ -181,7 +191,7 @@ def test_a_share_is_that_of_plain_hooks(intervene):
         return float(total)
 
     unedited = margin(other={"wug": "wug", "dax": "dax"})
-    moved = unedited - margin(1, mean_state(ONE) - mean_state(MANY))
+    moved = unedited - margin(1, mean_state(lists["one"]) - mean_state(lists["many"]))
     table = results.interventions.set_index(["condition", "edit", "layer"])["share"]
     assert table["trained", "direction", 1] == pytest.approx(
         moved / (unedited - margin()), abs=1e-3
@@ -294,7 +304,7 @@ def test_the_same_items_written_otherwise_get_the_same_answer(intervene, stimuli
 
 def test_pairs_and_choices_together_in_a_masked_model(intervene):
     stimuli = pd.concat([planted.agreement()[:12], planted.blanks().query("split == 'test'")[:4]])
-    results = intervene(tiny.make("bert"), None, stimuli, seeds=2)
+    results = intervene(tiny.make("bert"), None, stimuli, {"one": tiny.NOUNS, "many": tiny.VERBS})
     (row,) = results.mechanism.itertuples()
     whole = results.interventions.query("edit == 'whole'").set_index("layer").share
     assert whole[0 if row.place == "word" else 2] == pytest.approx(1)

@@ -102,8 +102,9 @@ class Interventions(Analysis):
             "The category's direction was that between the exemplars' mean states in the exposures "
             "of all categories or, at the blank, the gradient of the difference between their mean "
             "logits there. Some exemplars were held out of it. We gave the state the other "
-            "category's value along that direction, and a neutral value along it or along what the "
-            f"word's nearest exemplars (at most {NEAREST}) had beyond it. Each such edit had a "
-            "control of the same size, along as many random directions. A share is the change in "
-            "the margin over that from editing the whole state, with Fieller's interval."
+            "category's value along that direction, or a value midway between the categories along "
+            f"it or along what each word's nearest exemplars (at most {NEAREST}) had beyond it. "
+            "Each such edit had a control of the same size, along as many random directions. A "
+            "share is the change in the margin over that from editing the whole state, with "
+            "Fieller's interval."
         )

@@ -36,6 +36,7 @@ _REMOVALS = {
     (MAIN, "remove-direction-random"): "Random, as the direction",
     (MAIN, "remove-exemplars-random"): "Random, as the exemplars",
 }
+_BANDS = (-0.5, 1.5)  # One wide interval would flatten every curve.
 _PLACES = {
     WORD: "at the novel word, where the model reads it",
     AT_BLANK: "at the blank, where the model predicts the word",
@@ -60,8 +61,9 @@ def section(results: StoredResults) -> Section:
         "moves, of what editing the whole state would. The untrained words' is a share of the "
         "learned words' margin. Layer 0 is the input. Words with no reliable margin have no share."
     )
-    exchange = f"The share of the margin that an exchange moves, with {level} intervals."
-    removal = f"The share of the margin that a removal costs, with {level} intervals."
+    bands = f"with {level} intervals as far as {_BANDS[0]} and {_BANDS[1]}"
+    exchange = f"The share of the margin that an exchange moves, {bands}."
+    removal = f"The share of the margin that a removal costs, {bands}."
     plots = [
         Plot("interventions", exchange, partial(_draw, _EXCHANGES, "Margin moved"), table),
         Plot("removals", removal, partial(_draw, _REMOVALS, "Margin lost"), table),
@@ -88,6 +90,7 @@ def _bounded(results: StoredResults) -> pd.DataFrame:
 def _draw(curves: dict[tuple[str, str], str], label: str, ax: Axes, rows: pd.DataFrame) -> None:
     for series, ((condition, edit), name) in enumerate(curves.items()):
         curve = rows[(rows["condition"] == condition) & (rows["edit"] == edit)]
+        curve = curve.assign(**curve[["ci_low", "ci_high"]].clip(*_BANDS))
         drawing.curve(ax, curve, "layer", "share", series, name)
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="Layer", ylabel=label)
@@ -159,8 +162,8 @@ def _same_feature(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
         )
     if len(later := mechanism["later_layer"].dropna()):
         answer += (
-            f" The learned words use it only later, at {_at(later)}{_where(later, mechanism)}, where "
-            "it may stand for the answer, and no longer for the category."
+            f" The learned words use it only later{_where(later, mechanism)}, at {_at(later)}, "
+            "where it may stand for the answer, and no longer for the category."
         )
     for place, rows in mechanism.loc[layers.index].groupby("place"):
         answer += f" The edits{_where(rows, mechanism)} are {_PLACES[str(place)]}."
@@ -190,7 +193,8 @@ def _account(mechanism: pd.DataFrame, table: pd.DataFrame) -> Finding:
         )
     if len(later := mechanism["later_cost_layer"].dropna()):
         where = _where(later, mechanism)
-        answer += f" Later, at {_at(later)}, removing the direction does cost{where}."
+        cost = _share(table, later, MAIN, "remove-direction")
+        answer += f" Later, at {_at(later)}, removing the direction costs {cost}{where}."
     question = "What carries it: the category's direction, or the word's nearest exemplars?"
     return Finding(question, answer + _limits(mechanism, table, "account"))
 

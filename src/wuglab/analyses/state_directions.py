@@ -80,8 +80,8 @@ class Directions(NamedTuple):
 
 
 def as_read(cell: Cell, known: KnownWords, trained: np.ndarray) -> Directions:
-    """From the words' mean states in the frames. Each seed and category of the `trained` words
-    [seeds, categories, sides, dim] has exemplars of its own at each layer."""
+    """From the words' mean states in the frames. Each seed of the `trained` words [seeds,
+    categories, sides, dim] has exemplars of its own at each layer: those of all its words."""
     vectors = np.concatenate([known.fitted, trained.reshape(-1, *trained.shape[2:])])
     total, frames = np.zeros(1), frames_of(cell)
     for row, place in frames:
@@ -90,8 +90,8 @@ def as_read(cell: Cell, known: KnownWords, trained: np.ndarray) -> Directions:
         total = total + cell.states(stack, row, cell.names[place])
     exemplars, own = np.split(total.swapaxes(0, 1) / len(frames), [len(known.fitted)], 1)
     nearest = np.array(list(map(known.nearest, own, exemplars)))
-    by_word = nearest.reshape(len(nearest), *trained.shape[:2], *nearest.shape[2:])
-    return Directions(np.array(list(map(known.between, exemplars))), by_word)
+    by_seed = nearest.reshape(len(nearest), len(trained), -1, nearest.shape[-1])
+    return Directions(np.array(list(map(known.between, exemplars))), by_seed)
 
 
 def as_predicted(cell: Cell, known: KnownWords, trained: np.ndarray) -> Directions:

@@ -29,8 +29,9 @@ EDITS_OF = {MAIN: list(EDITS), START: ["direction"], HELD_OUT: ["direction"]}
 
 class Shares:
     """An exchange is held against exchanging the whole state, and a removal against making the
-    whole state neutral, at the layer where that is all there is. The untrained words have no margin
-    of their own to speak of, and are held against the trained words'. Categories count alike."""
+    whole state alike in all categories, at the layer where that is all there is. The untrained
+    words have no margin to speak of, and are held against the trained words'. Categories count
+    alike."""
 
     def __init__(
         self, cell: Cell, site: AtWord | AtBlank, known: KnownWords, layers: Sequence[int]

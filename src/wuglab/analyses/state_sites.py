@@ -1,6 +1,6 @@
 """Where the interventions edit: at the novel word, or else at the blank where it is predicted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ class Move(NamedTuple):
 
     layer: int
     along: str | None  # `category`, `exemplars` or `both`. None is the whole state.
-    exchanges: bool  # Whether the value is the next category's, and else it is a neutral one.
+    exchanges: bool  # Whether the value is the next category's, and else one midway between all.
     at_random: bool = False
 
 
@@ -120,7 +120,9 @@ class _Site:
 
 
 class AtWord(_Site):
-    """A value is taken from another word in the very same sentence."""
+    """A value is taken from another word in the very same sentence: the next category's, or one
+    midway between the run's own words. A value from elsewhere could push them all one way, and so
+    cost their margin along a direction in which they never differed."""
 
     place = WORD
 
@@ -129,20 +131,22 @@ class AtWord(_Site):
 
     def margins(self, asked: Asked) -> dict[str, np.ndarray]:
         """[moves, runs, rows] for each condition."""
-        margins, words = {}, range(len(self._words))
+        margins = {}
         for condition, (stack, moves) in asked.items():
-            edits = [[self._edit(m, n, len(stack)) for n in words] if m else [] for m in moves]
+            midway = stack[:, : len(self._words), INPUT].mean(1)
+            edits = [list(self._edits(move, midway)) if move else [] for move in moves]
             outcomes = self._cell.under_edits(stack, edits, self.rows)
             margins[condition] = np.array([outcome.margin for outcome in outcomes])
         return margins
 
-    def _edit(self, move: Move, word: int, runs: int) -> Edit:
+    def _edits(self, move: Move, midway: np.ndarray) -> Iterator[Edit]:
         """Runs of other words than the trained ones get those seeds' nearest exemplars in turn."""
         category, exemplars = (by_layer[move.layer] for by_layer in self._directions)
-        along = _along(move, category, exemplars[np.arange(runs) % len(exemplars), word])
-        other = _following(self._words, word) if move.exchanges else self._known.neutral[INPUT]
-        edit = Edit.take(move.layer, other, along=along, at=self._words[word])
-        return edit.at_random(move.along, draws=runs) if move.at_random else edit
+        along = _along(move, category, exemplars[np.arange(len(midway)) % len(exemplars)])
+        for place, word in enumerate(self._words):
+            other = _following(self._words, place) if move.exchanges else midway
+            edit = Edit.take(move.layer, other, along=along, at=word)
+            yield edit.at_random(move.along, draws=len(midway)) if move.at_random else edit
 
 
 class AtBlank(_Site):
