@@ -11,7 +11,8 @@ from wuglab.analyses.state_sites import AtBlank, AtWord, Move
 from wuglab.contract import MAIN, START, Cell
 from wuglab.contract.statistics import Estimand, Estimate, Ratio, Runs, Unit
 
-HELD_OUT, _REMOVAL = "exemplar", "remove-direction"
+HELD_OUT = "exemplar"
+REMOVE_DIRECTION, REMOVE_EXEMPLARS = "remove-direction", "remove-exemplars"
 MOST, LITTLE = 0.5, 0.2  # Shares of a margin.
 # Each edit: what it is along, whether it exchanges the words' values, and whether it is random.
 EDITS = {
@@ -51,15 +52,15 @@ class Shares:
         self.of = cache(self._of)
         self._measure([(c, edit, n) for c in EDITS_OF for edit in EDITS_OF[c] for n in layers])
         # What the held-out words lose is a control, needed only where there may be a cost.
-        costly = (n for n in layers if self.of(MAIN, "remove-exemplars", n).high >= LITTLE)
+        costly = (n for n in layers if self.of(MAIN, REMOVE_EXEMPLARS, n).high >= LITTLE)
         if self.has_margin(MAIN):
-            self._measure([(HELD_OUT, "remove-exemplars", layer) for layer in costly])
+            self._measure([(HELD_OUT, REMOVE_EXEMPLARS, layer) for layer in costly])
 
     def _measure(self, wanted: Sequence[tuple[str, str, int]]) -> None:
         """Each is a condition, an edit and a layer."""
         moves: dict[str, list[Move]] = {}
         for condition, edit, layer in wanted:
-            wholes = [] if condition == START else map(self._whole, ("direction", _REMOVAL))
+            wholes = [] if condition == START else map(self._whole, ("direction", REMOVE_DIRECTION))
             own = [*moves.get(condition, wholes), Move(layer, *EDITS[edit])]
             moves[condition] = list(dict.fromkeys(own))
         asked = {name: (self._stacks[name], [None, *own]) for name, own in moves.items()}
@@ -107,7 +108,7 @@ class Shares:
 
     def has_margin(self, condition: str) -> bool:
         """Whether its words surely lose by the whole exchange, and by the whole removal."""
-        wholes = (self._all(condition, edit) for edit in ("direction", _REMOVAL))
+        wholes = (self._all(condition, edit) for edit in ("direction", REMOVE_DIRECTION))
         return all(self._mean(condition, whole).low > 0 for whole in wholes)
 
     @property

@@ -35,26 +35,32 @@ def rows_to_edit(cell: Cell, most: int) -> list[Item]:
         row
         for row in sorted(cell.items("test"), key=lambda row: digest([row.context, row.sentences]))
         if row.is_judged and contrast.word_of.get(row.category) in contrast.words_of_good(row)
-        if _can_edit_blank(cell, row) or not cell.hides_word_in(row)
     ]
-    return _of_each_category(cell, rows, most)
+    at_blank = set(_with_a_blank_to_edit(cell, rows))
+    usable = [row for n, row in enumerate(rows) if n in at_blank or not cell.hides_word_in(row)]
+    return _of_each_category(cell, usable, most)
 
 
-def _can_edit_blank(cell: Cell, row: Item) -> bool:
-    """An alternative's rivals may have no novel word, unless only novel words are scored."""
-    is_scored = row.kind != "option" or cell.hides_word_in(row)
-    has_frame = any(frame.has_a_blank for frame, _ in frames_of(cell))
-    return row.has_a_blank and is_scored and has_frame
+def _with_a_blank_to_edit(cell: Cell, rows: Sequence[Item]) -> list[int]:
+    """Their places among the `rows`. An alternative's rivals may have no novel word, unless only
+    novel words are scored."""
+    if not any(frame.has_a_blank for frame, _ in frames_of(cell)):
+        return []
+    return [
+        place
+        for place, row in enumerate(rows)
+        if row.has_a_blank and (row.kind != "option" or cell.hides_word_in(row))
+    ]
 
 
 def _of_each_category(cell: Cell, rows: Sequence[Item], most: int) -> list[Item]:
-    groups = [grouped(rows, "category").get(name, [])[:most] for name in cell.contrast.categories]
+    by_category = grouped(rows, "category")
+    groups = [by_category.get(name, [])[:most] for name in cell.contrast.categories]
     return [row for own in groups for row in own] if min(map(len, groups)) >= _FEWEST_ROWS else []
 
 
 def site_of(cell: Cell, rows: Sequence[Item], known: KnownWords) -> "AtWord | AtBlank":
     """Whichever carries more of the trained words' margin: reading them, or predicting them."""
-    at_blank = _of_each_category(cell, [r for r in rows if _can_edit_blank(cell, r)], len(rows))
     trained = cell.words(MAIN).stacked()
     if all(map(cell.hides_word_in, rows)):
         whole = np.ones((len(trained), len(rows)))
@@ -63,8 +69,8 @@ def site_of(cell: Cell, rows: Sequence[Item], known: KnownWords) -> "AtWord | At
     exchange = [Edit.take(0, _following(words, n), at=word) for n, word in enumerate(words)]
     plain, exchanged = cell.under_edits(trained, [[], exchange], rows)
     by_reading = (plain.margin - exchanged.margin) / 2  # An exchange takes a part to its opposite.
-    if at_blank:
-        kept = [place for place, row in enumerate(rows) if _can_edit_blank(cell, row)]
+    kept = _with_a_blank_to_edit(cell, rows)
+    if at_blank := _of_each_category(cell, [rows[place] for place in kept], len(rows)):
         (alone,) = cell.under_edits(trained, [[]], at_blank, _score_of_blanks(at_blank))
         tokens = alone.n_tokens / plain.n_tokens[:, kept] if cell.settings.per_token else 1
         if _mean(alone.margin * tokens, at_blank) > _mean(by_reading, rows):

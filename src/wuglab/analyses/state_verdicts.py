@@ -3,13 +3,19 @@
 import math
 from typing import Any
 
-from wuglab.analyses.state_shares import HELD_OUT, LITTLE, MOST, Shares
+from wuglab.analyses.state_shares import (
+    HELD_OUT,
+    LITTLE,
+    MOST,
+    REMOVE_DIRECTION,
+    REMOVE_EXEMPLARS,
+    Shares,
+)
 from wuglab.contract import MAIN
 from wuglab.contract.statistics import NO, NOT_SHOWN, YES
 from wuglab.contract.verdicts import MOST_OF_A_GAIN
 
 IN_PART, LATER = "In part", "Not at first"
-_DIRECTION, _EXEMPLARS = "remove-direction", "remove-exemplars"
 # Why nothing can be said.
 NO_INTERVAL, NO_MARGIN = "no interval", "no margin"
 KNOWN_FAIL, NO_FEATURE, ELSEWHERE = "known words fail", "no feature", "other layers"
@@ -79,21 +85,27 @@ def _feature(shares: Shares, layer: int) -> dict[str, Any]:
 
 
 def _account(shares: Shares, known_layer: int, has_feature: bool) -> dict[str, Any]:
-    costly = [n for n in shares.layers if _costs(shares, _EXEMPLARS, n, searched=True)]
-    doubtful = [n for n in shares.layers if not _is_spared(shares, _EXEMPLARS, n)]
+    costly = [n for n in shares.layers if _costs(shares, REMOVE_EXEMPLARS, n, searched=True)]
+    doubtful = [n for n in shares.layers if not _is_spared(shares, REMOVE_EXEMPLARS, n)]
     # Exemplars may feed the direction. So it is judged no later than where they may first matter.
     layer, spared = min([known_layer, *doubtful]), not doubtful
-    direction = _known(_costs(shares, _DIRECTION, layer), _is_spared(shares, _DIRECTION, layer))
+    direction = _known(
+        _costs(shares, REMOVE_DIRECTION, layer), _is_spared(shares, REMOVE_DIRECTION, layer)
+    )
     account = _BY_COSTS.get((direction, _known(bool(costly), spared)), NOT_SHOWN)
-    later = [n for n in shares.layers if n > layer and _costs(shares, _DIRECTION, n, searched=True)]
-    if account == "neither" and not all(_is_spared(shares, _DIRECTION, n) for n in shares.layers):
+    later = [
+        n for n in shares.layers if n > layer and _costs(shares, REMOVE_DIRECTION, n, searched=True)
+    ]
+    if account == "neither" and not all(
+        _is_spared(shares, REMOVE_DIRECTION, n) for n in shares.layers
+    ):
         account = "neither at first" if later else NOT_SHOWN
     if not (has_feature or costly):  # Removing a direction that means nothing shows nothing.
         return {}
-    worst = max(costly or shares.layers, key=lambda n: shares.of(MAIN, _EXEMPLARS, n).value)
-    if account == "direction" and not shares.exceeds(_DIRECTION, layer, MOST):
+    worst = max(costly or shares.layers, key=lambda n: shares.of(MAIN, REMOVE_EXEMPLARS, n).value)
+    if account == "direction" and not shares.exceeds(REMOVE_DIRECTION, layer, MOST):
         account = "direction in part"
-    if account == "exemplars" and not shares.exceeds(_EXEMPLARS, worst, MOST, searched=True):
+    if account == "exemplars" and not shares.exceeds(REMOVE_EXEMPLARS, worst, MOST, searched=True):
         account = "exemplars in part"
     layers = {"direction_layer": layer, "exemplar_layer": worst}
     layers |= {"later_cost_layer": later[0]} if later and not direction else {}
@@ -104,7 +116,7 @@ def _for_known_words(shares: Shares, edit: str, layer: int) -> float:
     """A direction that is fitted to few exemplars leaves some of their category in what remains of
     them. Held-out words lose that too, so only a cost beyond theirs is the exemplars' own."""
     control = (HELD_OUT, edit, layer)
-    is_controlled = edit == _EXEMPLARS and control in shares.measured
+    is_controlled = edit == REMOVE_EXEMPLARS and control in shares.measured
     return max(0, shares.of(*control).value) if is_controlled else 0
 
 
@@ -115,7 +127,7 @@ def _costs(shares: Shares, edit: str, layer: int, searched: bool = False) -> boo
 
 def _is_spared(shares: Shares, removal: str, layer: int) -> bool:
     """Either way may stand in for the other, so it must also cost little once that is gone."""
-    other = _EXEMPLARS if removal == _DIRECTION else _DIRECTION
+    other = REMOVE_EXEMPLARS if removal == REMOVE_DIRECTION else REMOVE_DIRECTION
     costs = (shares.of(MAIN, removal, layer), shares.after(other, layer))
     return all(cost.high < _for_known_words(shares, removal, layer) + LITTLE for cost in costs)
 
