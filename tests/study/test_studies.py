@@ -78,7 +78,7 @@ def test_lexical_categories_is_whole_and_shares_no_content_word():
 def test_the_other_built_in_studies_are_sound(name):
     study = load_study(name, {})
     assert study.problems == ()
-    assert "Model-written" in study.credit
+    assert "Model-written" in study.about["credit"]
 
 
 def test_the_lexicon_has_only_unambiguous_open_class_forms():

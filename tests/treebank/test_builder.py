@@ -69,7 +69,7 @@ def test_a_real_treebank(shared, language, options, categories):
     study = load_study("out", {})
     assert not [problem for problem in study.problems if problem.fatal]
     assert study.settings.language == language
-    assert "Universal Dependencies" in study.credit
+    assert "Universal Dependencies" in study.about["credit"]
     sources = {sentence.id: sentence for path in paths for sentence in read_treebank(path)}
     rows = pd.DataFrame([vars(item) | dict(item.extra) for item in study.items])
     assert sorted(set(rows.category)) == categories.split()

@@ -12,13 +12,13 @@ from wuglab.api.results import Results, load
 from wuglab.errors import InputError
 from wuglab.experiment.execution import Execution, Shard
 from wuglab.experiment.plan import Plan
+from wuglab.experiment.record import with_methods
 from wuglab.progress import Progress
 from wuglab.report import publish
 from wuglab.results.checkpoints import VECTORS, discard_checkpoints, scratch_in
 from wuglab.results.folder import claimed, set_aside
 from wuglab.results.manifest import Manifest
 from wuglab.results.manifest_file import write_manifest
-from wuglab.results.report_files import is_incomplete
 from wuglab.results.sameness import same_results
 
 Filled = tuple[Path, Manifest]
@@ -42,9 +42,9 @@ class Filling:
                 stored = write_manifest(folder, self.manifest, complete=False)
             if stored["complete"]:
                 self.progress.say(f"{folder} already holds this run, finished")
-                if is_incomplete(folder):
-                    self.progress.say("Writing the report")
-                    publish.publish(Results(folder, stored), self.progress)
+                stored = publish.renew(
+                    Results(folder, stored), self.manifest["study"], self.progress
+                )
                 self._vouch(folder, stored)
                 discard_checkpoints(folder)
             elif not shard:
@@ -68,6 +68,7 @@ class Filling:
     def _finished(self, folder: Path, manifest: Manifest) -> Manifest:
         """For a folder that has its tables and vectors."""
         self.progress.say("Writing the report")
+        manifest = with_methods(self.plan, Results(folder, manifest))
         sections = publish.store_sections(Results(folder, manifest), self.plan.added_analyses)
         manifest = {**manifest, "files": {VECTORS: manifest["files"][VECTORS], **sections}}
         publish.publish(Results(folder, manifest), self.progress)
@@ -112,7 +113,7 @@ class Filling:
             self._set_aside(damaged)
             for path in damaged:
                 shutil.move(fresh.path / path.name, path)
-        keys = ("conditions", "analyses", "fingerprints")
+        keys = ("study", "conditions", "analyses", "fingerprints")
         renewed: Any = {key: value for key, value in self.manifest.items() if key in keys}
         return stored.path, self._finished(stored.path, stored.manifest | renewed)
 

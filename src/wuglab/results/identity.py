@@ -15,7 +15,9 @@ def study_record(study: Study) -> dict[str, Any]:
     papers = study.digest == authors.PAPER_DIGEST
     return {
         "name": study.name,
-        "credit": study.credit or (authors.CREDIT if papers else ""),
+        **{
+            key: text or (authors.ABOUT[key] if papers else "") for key, text in study.about.items()
+        },
         "stimuli_hash": study.digest,
         "papers_stimuli": papers,
     }

@@ -9,9 +9,12 @@ from wuglab.study.markup import normalise
 from wuglab.study.rows import usable
 from wuglab.study.tables.layout import MAX_MB
 
-CREDIT = (
-    "Stimuli of Kim & Smolensky (2021), drawn from MultiNLI, as released by Misra & Kim (2023)."
-)
+ABOUT = {
+    "question": "Does one sentence teach a word's part of speech, and by way of known words?",
+    "citation": "Misra & Kim (2023), “Abstraction via exemplars?”, arXiv:2312.03708",
+    "credit": "Stimuli of Kim & Smolensky (2021), drawn from MultiNLI, as released by Misra & Kim "
+    "(2023).",
+}
 # `Study.digest` of the paper's stimuli, by which a run knows to show the paper's table.
 PAPER_DIGEST = "87fdf9e376722a3c95a68cb2e3e88c8b3ac9d97d2de9f8860e18521bf7699b52"
 

@@ -198,7 +198,7 @@ class OrdinaryText(NamedTuple):
 @dataclass(frozen=True)
 class Study:
     name: str
-    credit: str
+    about: Mapping[str, str]  # Its `question`, `citation` and `credit`. Each may be empty.
     settings: Settings
     overridden: frozenset[str]  # The settings that the call gave, over those of the study file.
     items: tuple[Item, ...]

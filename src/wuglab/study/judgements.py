@@ -14,6 +14,9 @@ from wuglab import files
 from wuglab.csvs import write_for_editing
 
 _CHIMERAS = {
+    "question": "Does a word get the meaning that people give it, from a few sentences?",
+    "citation": "Lazaridou, Marelli & Baroni (2017), “Multimodal word meaning induction from "
+    "minimal exposure to natural text”, Cognitive Science 41(S4), 677–705",
     "credit": "Sentences and people's ratings of Lazaridou, Marelli & Baroni (2017), as released "
     "with nonce2vec (Herbelot & Baroni 2017), and the dev trials with à la carte (Khodak et al. "
     "2018).",
@@ -23,6 +26,10 @@ _CHIMERAS = {
     "by": ["sentences"],
 }
 _ITY_NESS = {
+    "question": "Does a made-up adjective take -ity or -ness, and as it does for people?",
+    "citation": "Hofmann, Weissweiler, Mortensen, Schütze & Pierrehumbert (2025), “Derivational"
+    " morphology reveals analogical generalization in large language models”, "
+    "arXiv:2411.07990",
     "credit": "Nonce adjectives and people's choices of Hofmann, Weissweiler, Mortensen, Schütze "
     "& Pierrehumbert (2025). The frame is model-written.",
     "model": "openai-community/gpt2",

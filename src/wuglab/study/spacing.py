@@ -31,6 +31,11 @@ def space_ends_a_sentence(text: str) -> bool:
     return bool(re.fullmatch(f"[{_SPACED_BY_SENTENCE}]", text[-1:]))
 
 
+def as_taught(context: str, sentence: str, in_chat: bool) -> str:
+    """One text for a reader. An arrow leads from the user's turn to the model's."""
+    return context + (" → " if context and in_chat else between(context, sentence)) + sentence
+
+
 def between(first: str, second: str) -> str:
     """A space, unless a writer would put none. Each novel word is given as a digit."""
     if not first or not second or first[-1].isspace() or second[0].isspace():

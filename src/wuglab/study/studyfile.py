@@ -9,7 +9,9 @@ from wuglab import files
 from wuglab.errors import InputError, Place, Problem
 from wuglab.study.settings import PATHS, parse_settings
 
-OWN_KEYS = ("name", "credit", "stimuli")
+# What the report says of a study. A call may give these too, since they decide no number.
+DESCRIBING = ("question", "citation", "credit")
+OWN_KEYS = ("name", "stimuli", *DESCRIBING)
 
 
 class _Loader(yaml.BaseLoader):

@@ -13,6 +13,7 @@ from wuglab.errors import InputError
 from wuglab.models import hub
 from wuglab.models.spec import ModelSpec
 from wuglab.report.methods import methods
+from wuglab.report.summary import summary_of
 from wuglab.results.report_files import is_incomplete
 from wuglab.seeding import digest
 from wuglab.study.versions import ModelVersion
@@ -102,7 +103,7 @@ def finished(folder: Path) -> Results | None:
 def completed(
     record: Record, sweep: Path, identity: Mapping[str, Any]
 ) -> tuple[Record, Results | None]:
-    """With the run's methods, or else with why the run cannot be used."""
+    """With what the run found and its methods, or else with why the run cannot be used."""
     if record["error"]:
         return record, None
     if (results := finished(sweep / record["folder"])) is None:
@@ -112,7 +113,8 @@ def completed(
     if any(theirs[key] != identity[key] for key in fixed):
         error = f"the study changed while it waited. Delete {record['folder']}."
         return record | {"error": error}, None
-    return record | {"methods": methods(results), "left_out": results.manifest["left_out"]}, results
+    said = {"found": " ".join(summary_of(results).found), "methods": methods(results)}
+    return record | said | {"left_out": results.manifest["left_out"]}, results
 
 
 def equal_weights(runs: Sequence[tuple[Record, Results]]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from wuglab.errors import InputError, raise_fatal
 from wuglab.models import checkpoint
 from wuglab.models.spec import ModelSpec
 from wuglab.progress import Progress
-from wuglab.report.publish import publish
+from wuglab.report.publish import publish, renew
 from wuglab.results import tables
 from wuglab.results.checkpoints import corrected
 from wuglab.results.folder import claimed, set_aside
@@ -106,6 +106,8 @@ def sweep(
         if not runs:
             said = (f"{member.label}: {error}" for member, error in errors.items() if error)
             raise InputError("\n  ".join(["every model failed", *said]))
+        for _, results in runs:
+            renew(results, manifest["study"], progress)
         manifest |= {"runs": [record for record, _ in checked], "notes": list(equal_weights(runs))}
         for text in manifest["notes"]:
             progress.say(f"Note: {text}")

@@ -1,4 +1,7 @@
-# Do two novel nouns keep their roles, theme and goal, in frames that they were never seen in?
+# The report opens with the question. Change these two lines when the study is yours.
+question: Do two made-up nouns keep their roles, theme and goal, in frames that they were never seen in?
+citation: Wilson, Petty & Frank (2023), “How abstract is linguistic generalization in large language models?”, TACL 11, 1377–1395
+
 stimuli: stimuli.csv
 credit: Model-written example stimuli.
 language: en

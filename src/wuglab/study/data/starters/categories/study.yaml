@@ -1,9 +1,11 @@
-# Can a model learn from one sentence whether a new noun is count or mass?
-#
 #   wuglab check THIS_FOLDER     lists every problem, and says what would run
 #   wuglab run THIS_FOLDER       runs it, and writes a report
 #
 # Paths are relative to this file. A flag on the command line overrides a setting here.
+
+# The report opens with the question. Change these two lines when the study is yours.
+question: Does one sentence teach whether a new noun is count or mass?
+citation: Misra & Kim (2023), “Abstraction via exemplars?”, arXiv:2312.03708
 
 # The columns split (train, dev, test), category and sentence, with the blank as ___.
 # CSV, TSV or xlsx. Columns of your own, such as `frame`, are carried into the results.

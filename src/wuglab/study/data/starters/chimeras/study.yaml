@@ -1,4 +1,8 @@
-# What does a word mean, after two sentences? `wuglab run chimeras` has the published trials.
+# The report opens with the question. Change these two lines when the study is yours.
+question: Does a word get the meaning that people would give it, from two sentences?
+citation: Lazaridou, Marelli & Baroni (2017), “Multimodal word meaning induction from minimal exposure to natural text”, Cognitive Science 41(S4), 677–705
+
+# `wuglab run chimeras` has the published trials.
 stimuli: stimuli.csv
 credit: Model-written example stimuli. The ratings are invented, and are nobody's judgements.
 language: en

@@ -1,5 +1,7 @@
-# Does a verb that was seen in one dative frame carry over to the other?
-# DO is the double-object frame, and PO the prepositional one.
+# The report opens with the question. Change these two lines when the study is yours.
+question: Does a verb that was seen in one dative frame, double-object (DO) or prepositional (PO), carry over to the other?
+citation: Misra & Kim (2024), “Generating novel experimental hypotheses from language models”, arXiv:2408.05086
+
 stimuli: stimuli.csv
 credit: Model-written example stimuli.
 language: en

@@ -1,6 +1,9 @@
-# Does a word that was taught bare take the right endings? Letters that touch {wug} are its ending.
-# Both halves of each pair have the same ending, so neither is longer, and each word is right as
-# often as it is wrong.
+# The report opens with the question. Change these two lines when the study is yours.
+question: Does a word that was taught bare take the right endings?
+citation: Berko (1958), “The child’s learning of English morphology”, Word 14, 150–177
+
+# Letters that touch {wug} are its ending. Both halves of each pair have the same ending, so neither
+# is longer, and each word is right as often as it is wrong.
 stimuli: stimuli.csv
 credit: Model-written example stimuli.
 language: en

@@ -1,5 +1,9 @@
-# Does a made-up adjective take -ity or -ness? `wuglab run ity-ness` has the published items.
+# The report opens with the question. Change these two lines when the study is yours.
+question: Does a made-up adjective take -ity or -ness?
+citation: Hofmann, Weissweiler, Mortensen, Schütze & Pierrehumbert (2025), “Derivational morphology reveals analogical generalization in large language models”, arXiv:2411.07990
+
 # There are no train rows and no braces: the model reads each word's letters, as ordinary text.
+# `wuglab run ity-ness` has the published items.
 stimuli: stimuli.csv
 credit: Model-written example stimuli. The shares are invented, and are nobody's judgements.
 language: en

@@ -1,4 +1,8 @@
-# Which plural does a made-up German noun take? Nothing is trained: the model reads its letters.
+# The report opens with the question. Change these two lines when the study is yours.
+question: Which plural does a made-up German noun take?
+citation: McCurdy, Lopez & Goldwater (2020), with the data at github.com/kmccurdy/german-wug-data
+
+# Nothing is trained: the model reads each noun's letters.
 stimuli: stimuli.csv
 credit: Model-written example stimuli. The shares are invented, and are nobody's judgements.
 language: de

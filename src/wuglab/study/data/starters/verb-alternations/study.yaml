@@ -1,4 +1,7 @@
-# A verb is seen in one frame. In which other frames does the model then expect it?
+# The report opens with the question. Change these two lines when the study is yours.
+question: After a verb is seen in one frame, in which others does the model expect it?
+citation: Thrush, Wilcox & Levy (2020), “Investigating novel verb learning in BERT”, BlackboxNLP, 265–275
+
 stimuli: stimuli.csv
 credit: Model-written example stimuli.
 language: en

@@ -1,4 +1,5 @@
-# Nouns, verbs, adjectives and adverbs: the design of Misra & Kim (2023), on new sentences.
+question: Does one sentence teach a word's part of speech?
+citation: Misra & Kim (2023), “Abstraction via exemplars?”, arXiv:2312.03708
 credit: Model-written stimuli, not filtered by any model's answers.
 stimuli: stimuli.csv
 language: en
