@@ -18,7 +18,7 @@ import tiny
 
 import wuglab
 from wuglab.contract.gains import findings
-from wuglab.report.headline import main_findings
+from wuglab.report.findings import main_findings
 
 KNOWN = [word for word in tiny.WORDS if len(word) > 1]
 MODELS = 4
@@ -260,6 +260,19 @@ def by_crossed_columns(draw):
     }
 
 
+def carrying_over(draw):
+    """Learners are taught in two frames. If planted, both frames have the cue that is tested."""
+    rows = []
+    for frame in "xy":
+        rows += [train(draw.taught("{wug}", "a"), frame=frame) for _ in range(draw.size(2, 10))]
+        rows += [
+            {"sentence": draw.anywhere("{wug}"), "frame": frame} for _ in range(draw.size(2, 12))
+        ]
+    by = ["exposure_frame", "frame"]
+    verdict = draw.learn(rows, learners="each", by=by, score="words", seeds=1).verdict("carry over")
+    return {"": "Yes" if verdict in ("In part", "Mostly not") else verdict}
+
+
 def by_a_number(draw):
     """If planted, an item with a higher dose more often has its category's cue."""
     rows = []
@@ -396,6 +409,7 @@ KINDS: dict[str, Callable] = {
         spelled_words,
         other_exposures,
         by_crossed_columns,
+        carrying_over,
         by_a_number,
         by_length_alone,
         ratings_that_fall_with_length,

@@ -24,13 +24,18 @@ FILES = [p for kind in ("conditions", "analyses") for p in (SOURCE / kind).glob(
 OF_STATES = {"state_directions", "state_sites", "state_shares", "state_verdicts"}
 # The files that are parts of an analysis.
 PARTS = {
+    "accuracy": {"accuracy_report"},
+    "carry_over": {"carry_over_report", "hypotheses", "factor_contrasts"},
+    "carry_over_report": {"hypotheses_report"},
     "hypotheses": {"hypotheses_report", "factor_contrasts"},
     "hypotheses_report": {"factor_contrasts"},
     "interventions": {"interventions_report", *OF_STATES},
     "interventions_report": OF_STATES,
     **dict.fromkeys(OF_STATES, OF_STATES),
+    "movement": {"movement_report"},
     "other_exposures": {"retraining"},
-    "people": {"agreement"},
+    "people": {"agreement", "people_report"},
+    "people_report": {"agreement"},
     "preferences": {"preferences_report"},
 }
 HANDED_OVER = {"cell", "sample", "contrast", "vocabulary", "ordinary", "estimator", "run"}

@@ -12,7 +12,7 @@ from torch.nn.functional import logsigmoid
 
 import wuglab
 from wuglab.contract.gains import findings
-from wuglab.report.headline import main_findings
+from wuglab.report.findings import main_findings
 
 ROWS = compare.frame(tiny.rows())
 TWINS = pd.DataFrame(

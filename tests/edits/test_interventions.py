@@ -12,7 +12,7 @@ import torch
 from plain import Plain
 
 import wuglab
-from wuglab.analyses import Accounts, Interventions, Title
+from wuglab.analyses import Accounts, Interventions, ViaExemplars
 from wuglab.analyses.state_verdicts import ACCOUNTS
 
 ONE, MANY = planted.LISTS.values()
@@ -80,7 +80,7 @@ def test_the_true_account_is_found(intervene, ways, words, feature, account):
 )
 def test_the_title_uses_the_edits_of_words_that_generalise(intervene, ways, analogy, expected):
     results = intervene(planted.make(**ways), LIKE_EXEMPLARS, analogy=analogy)
-    assert "are not shown to generalise" in Title().section(results).findings[0].answer
+    assert "are not shown to generalise" in ViaExemplars().section(results).findings[0].answer
     # These words had it all from the start. Had they gained it, the edits would count.
     gains = results.comparisons
     gains.loc[gains.condition == "trained", ["difference", "ci_low", "ci_high", "p_holm"]] = (
@@ -89,7 +89,7 @@ def test_the_title_uses_the_edits_of_words_that_generalise(intervene, ways, anal
         0.6,
         0,
     )
-    assert expected in Title().section(results).findings[0].answer
+    assert expected in ViaExemplars().section(results).findings[0].answer
 
 
 def test_a_direction_in_which_the_words_do_not_differ_costs_nothing(intervene):
@@ -164,7 +164,7 @@ def test_a_short_noisy_list_does_not_make_exemplars_the_cause(intervene):
 def test_nothing_is_said_without_grounds(intervene, words, settings, reason):
     results = intervene(planted.make(shared=1), words, **settings)
     assert all(a.startswith("Not shown.") and reason in a for a in answers(results))
-    assert Title().section(results).findings[0].answer.startswith("Not shown.")
+    assert ViaExemplars().section(results).findings[0].answer.startswith("Not shown.")
 
 
 def test_a_share_is_that_of_plain_hooks(intervene):

@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import wuglab
 from wuglab import InputError
-from wuglab.report.headline import main_findings
+from wuglab.report.findings import main_findings
 from wuglab.study.loading import load_study
 
 FORMS = {"bare": "", "plural": "s", "past": "ed"}

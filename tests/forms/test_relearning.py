@@ -9,7 +9,7 @@ from plain import Plain
 
 import wuglab
 from wuglab import InputError
-from wuglab.report.headline import main_findings
+from wuglab.report.findings import main_findings
 from wuglab.study.relearning import forms_among
 
 REAL = {"noun": "cat", "verb": "sees"}

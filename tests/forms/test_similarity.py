@@ -9,7 +9,7 @@ from plain import Plain
 
 import wuglab
 from wuglab import InputError
-from wuglab.analyses.people import finding
+from wuglab.analyses.people_report import finding
 from wuglab.report.methods import methods
 
 PROBES = ["dog", "sees", "zebra", "red cow"]

@@ -7,7 +7,7 @@ import tiny
 from null_studies import Draw, train
 
 import wuglab
-from wuglab.report.headline import main_findings
+from wuglab.report.findings import main_findings
 from wuglab.report.terminal import headline
 
 QUICK = {"paper_only": True, "steps": 20}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from wuglab.contract import Analysis, Cell, StoredResults, Tables, drawing, verdicts
 from wuglab.contract.claims import bounds
-from wuglab.contract.numbers import number
+from wuglab.contract.numbers import listed, number
 from wuglab.contract.sections import Axes, Finding, Plot, Section, by_contrast
 from wuglab.contract.statistics import NOT_SAMPLED, SMALLEST, judge
 from wuglab.contract.vectors import Substitutes, judge_choices
@@ -19,8 +19,7 @@ _ITEMS_AT_ONCE = 4096
 
 
 class Abstraction(Analysis):
-    """We varied the number of analogous words from 1 to 500, both averaged into one vector and
-    kept apart with their probabilities summed."""
+    """Accuracy by the number of known words that a word is made of."""
 
     uses_conditions = ("analogy",)
     switched_on_by = ("controls",)
@@ -48,6 +47,14 @@ class Abstraction(Analysis):
                 rows.append(row | {"p": gain.p(0)})
         return pd.DataFrame(rows)
 
+    def methods_in(self, results: StoredResults) -> str:
+        table = results.abstraction
+        apart = ", and kept apart with their probabilities summed" if _is_kept_apart(table) else ""
+        return (
+            f"We also tried {listed(sorted(table['words'].unique()))} of the known words that best "
+            f"fit the exposures, averaged into one vector{apart}."
+        )
+
     def section(self, results: StoredResults) -> Section:
         table = results.abstraction
         centroids = results.summary[results.summary["condition"] == _SHOWN_BESIDE].set_index(
@@ -65,13 +72,20 @@ class Abstraction(Analysis):
             ax.set(xlabel="Known words used", ylabel="Accuracy")
 
         text = (
-            "One known word is an exemplar, and the mean of hundreds is an abstraction. Words that "
-            "are kept apart need no new vector at all: their probabilities are simply added up."
+            "A made-up word can copy the one known word that best fits its exposures, or be the "
+            "mean of hundreds, which is an abstraction."
         )
-        caption = "Accuracy by the number of analogous words."
-        grid = by_contrast("abstraction", caption, table, ["form", "words"], folded=True)
+        if _is_kept_apart(table):
+            text += " Words that are kept apart need no new vector: their probabilities are added."
+        caption = "Accuracy by the number of known words that are used."
+        ways = table.rename(columns={"form": "way"})
+        grid = by_contrast("abstraction", caption, ways, ["way", "words"], folded=True)
         plot = Plot("abstraction", caption, draw, table)
         return Section("From one word to many", text, list(_findings(results)), [plot], [grid])
+
+
+def _is_kept_apart(table: pd.DataFrame) -> bool:
+    return "apart" in set(table["form"])
 
 
 def _kept_apart(cell: Cell, substitutes: Substitutes, counts: list[int]) -> np.ndarray | None:
@@ -101,12 +115,12 @@ def _findings(results: StoredResults) -> Iterator[Finding]:
     verdict = verdicts.verdict(results, judge(holds, averaged["gain_high"], SMALLEST["accuracy"]))
     answer = (
         f"{verdict} The mean of {count} scores {number(averaged['accuracy'].mean())}, against "
-        f"{number(one)} for the best one alone. The gain is reliable in {verdicts.share_of(holds)}."
+        f"{number(one)} for the best-fitting one alone. The gain is {verdicts.reliable_in(holds)}."
     )
     if len(apart):
-        answer += (
-            f" The same words kept apart score {number(apart['accuracy'].mean())}: reliably more "
-            f"than their mean in {(apart['sure'] & (apart['gain'] > 0)).sum()}, and reliably less "
-            f"in {(apart['sure'] & (apart['gain'] < 0)).sum()}."
-        )
-    yield Finding("Do many known words do better than one?", answer)
+        ways = {"reliably more": 1, "reliably less": -1}
+        cases = {said: apart["sure"] & (sign * apart["gain"] > 0) for said, sign in ways.items()}
+        answer += f" The same words kept apart score {number(apart['accuracy'].mean())}, which is "
+        answer += f"{verdicts.tallies(cases, 'not reliably different')}."
+    if count > 1:
+        yield Finding("Do many known words do better than one?", answer)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.contract import MAIN, Analysis, Cell, Run, StoredResults, Tables, drawing
-from wuglab.contract.numbers import whole_percent
+from wuglab.contract.numbers import listed, whole_percent
 from wuglab.contract.sections import Axes, Finding, Plot, Section, by_contrast
 from wuglab.contract.statistics import NOT_SAMPLED, Ratio
 from wuglab.contract.verdicts import confidence_of
@@ -21,9 +21,7 @@ _FEWEST_ITEMS = 10
 
 
 class Accounts(Analysis):
-    """Within category, we regressed the trained words' item margins on those of the conditions
-    'memory', 'analogy' and 'centroid', as far as they ran, and took each one's share of the
-    variance by leave-one-out cross-validation."""
+    """How much of the trained words' margins each other condition predicts."""
 
     uses_conditions = ("analogy",)
     switched_on_by = ("controls", "analogy")
@@ -52,6 +50,16 @@ class Accounts(Analysis):
         strata = cell.estimator.categories[judged]
         return pd.DataFrame(list(shares_of_variance(trained[judged], predictors, strata, ratio)))
 
+    def methods_in(self, results: StoredResults) -> str:
+        present = listed(
+            f"'{name}'" for name in ACCOUNTS if name in set(results.accounts["account"])
+        )
+        return (
+            "Within each category, we regressed the trained words' item margins on those of the "
+            f"conditions {present}, and took each one's share of the variance by leave-one-out "
+            "cross-validation."
+        )
+
     def section(self, results: StoredResults) -> Section:
         table = results.accounts
 
@@ -60,21 +68,18 @@ class Accounts(Analysis):
             drawing.dot_rows(ax, rows, "share", "account", accounts, by="measure")
             ax.set(xlabel="Share of the variance", xlim=(-0.1, 1.02))
 
+        present = [
+            f"{said} ('{name}')" for name, said in ACCOUNTS.items() if name in set(table["account"])
+        ]
         text = (
-            "A trained word does better on some items than on others. Three accounts predict "
-            "which: the remembered context ('memory'), the analogous words ('analogy') and the "
-            "prototype ('centroid'). An account's share is of the differences among items of one "
-            "category. Its unique share is what the others cannot predict."
+            "A trained word does better on some items than on others. These accounts predict "
+            f"which: {listed(present)}. An account's share is of the differences among items of "
+            "one category. Its unique share is what the others cannot predict."
         )
         caption = f"Cross-validated shares of variance, with {confidence_of(results)} intervals."
         keys = ["measure", "account"]
         grid = by_contrast("accounts", caption, table, keys, "share", True)
         plot = Plot("accounts", caption, draw, table, height=1.0)
-        if "memory" not in set(table["account"]):
-            text += (
-                " The remembered context does not apply here. It says only where a word is "
-                "predicted, and these items ask how the word is read, or show several at once."
-            )
         return Section("Accounts of the trained word", text, [finding(table)], [plot], [grid])
 
 
@@ -127,7 +132,8 @@ def finding(table: pd.DataFrame) -> Finding:
     answer = "None clearly leads."
     if len(wins) and 2 * wins.iloc[0] > contrasts:
         leader = ACCOUNTS[wins.index[0]].capitalize()
-        answer = f"{leader}, which leads in {wins.iloc[0]} of {contrasts}."
+        where = f", which leads in {wins.iloc[0]} of {contrasts}" if contrasts > 1 else ""
+        answer = f"{leader}{where}."
     means = table.groupby(["account", "measure"])["share"].mean()
     texts, present = means.map(whole_percent), (name for name in ACCOUNTS if name in means)
     shares = [f"{ACCOUNTS[n]} {texts[n, 'alone']} ({texts[n, 'unique']} unique)" for n in present]

@@ -1,38 +1,20 @@
 """Accuracy in each condition, the differences between conditions, and whether words generalise."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wuglab.contract import (
-    FREQUENCY,
-    REPETITION,
-    Analysis,
-    Sample,
-    StoredResults,
-    claims,
-    gains,
-    paper,
-    verdicts,
-)
+from wuglab.analyses import accuracy_report
+from wuglab.contract import FREQUENCY, KNOWN, REPETITION, Analysis, Sample, StoredResults, claims
 from wuglab.contract.claims import INTERVAL, accuracy_row
-from wuglab.contract.drawing import GREY, accuracy_axis, dot_rows
-from wuglab.contract.gains import comparison_grid
-from wuglab.contract.numbers import in_order, interval, number
-from wuglab.contract.piece import run_setting
-from wuglab.contract.run import KNOWN, MAIN, START
-from wuglab.contract.sections import Axes, Grid, Plot, Section, by_contrast
+from wuglab.contract.sections import Section
 from wuglab.contract.statistics import ACCURACY, STARTS, gain_range, how_many, mean_of, numbered
 from wuglab.contract.study import OwnColumns, Problem, Study
 
 
 class Accuracy(Analysis):
-    confidence: float = run_setting()
-    null_draws: int = run_setting()
-
     columns = {
         "summary": "condition accuracy ci_low ci_high chance n_seeds n_items seed_ci_low "
         "seed_ci_high n_draws",
@@ -43,14 +25,8 @@ class Accuracy(Analysis):
     }
     families = {"comparisons": ("condition", "baseline")}
 
-    def methods(self) -> str:
-        draws = f" Null conditions were drawn {self.null_draws} times for each seed."
-        return (
-            f"Intervals are {self.confidence * 100:g}%, cluster-robust over each kind of sampled "
-            "unit with a Student's t for each, and with a binomial floor for accuracies. Rows that "
-            f"differ only in their novel words are one item.{draws if self.null_draws > 1 else ''} "
-            "A gain is tested with Holm's correction across contrasts."
-        )
+    def methods_in(self, results: StoredResults) -> str:
+        return accuracy_report.methods(results)
 
     def check(self, study: Study) -> Iterator[Problem]:
         return OwnColumns(study).problems_with(study.settings.units, "units")
@@ -61,16 +37,7 @@ class Accuracy(Analysis):
         return {name: pd.DataFrame(list(make(sample))) for name, make in rows.items()}
 
     def section(self, results: StoredResults) -> Section | None:
-        if (grid := accuracy_grid(results)) is None:
-            return None
-        conditions = list(results.summary["condition"].unique())
-        caption = "Accuracy in each condition, with its interval."
-        caption += " The dotted line is chance." if _chance_is_baseline(results) else ""
-        draw = partial(_draw, results=results, conditions=conditions)
-        rows, height = results.summary.dropna(subset="accuracy"), 0.3 + 0.13 * len(conditions)
-        plot = Plot("accuracy", caption, draw, rows, height=height, overlays=True)
-        tables = [grid, *_category_grid(results), comparison_grid(results)]
-        return Section("Accuracy", "", list(gains.findings(results)), [plot], tables)
+        return accuracy_report.section(results)
 
 
 def _chance(sample: Sample) -> float:
@@ -161,65 +128,3 @@ def _gain(sample: Sample, name: str, baseline: str, rival: np.ndarray) -> dict[s
     row = {"condition": name, "baseline": baseline, "outcome": claims.outcome_of(measure)}
     row |= claims.claim_row(gain, smallest, sample.contrasts)
     return row | {"margin_low": margin_low} | claims.at_budgets(gain.value, change)
-
-
-def _chance_is_baseline(results: StoredResults) -> bool:
-    """A pair's known words can give it away, so that any vector scores far above a guess."""
-    return not any(contrast["n_pairs"] for contrast in results.manifest["contrasts"])
-
-
-def accuracy_grid(results: StoredResults) -> Grid | None:
-    summary = results.summary.dropna(subset="accuracy")
-    if summary.empty:
-        return None
-    caption = f"Accuracy, with {verdicts.intervals_over(results)}."
-    grid = by_contrast("accuracy", caption, summary, ["condition"], "accuracy")
-    contrasts = grid.header[1:]
-    if results.has("other_exposures"):
-        others = results.other_exposures.query("outcome == 'accuracy'").itertuples()
-        cells = {r.contrast: interval(r.mean, r.mean_low, r.mean_high) for r in others}
-        after = [row[0] for row in grid.rows].index(MAIN) + 1
-        row = [f"{MAIN}, other exposures", *(cells.get(c, "") for c in contrasts)]
-        grid.rows.insert(after, row)
-    regions = summary[summary["condition"] == paper.TABLE_1_CONDITION].set_index("contrast")
-    if results.manifest["study"]["papers_stimuli"] and len(regions) == len(contrasts):
-        halves = (regions["seed_ci_high"] - regions["seed_ci_low"]) / 2
-        ours = [_plus_minus(regions["accuracy"][name], halves[name]) for name in contrasts]
-        theirs = [_plus_minus(*paper.TABLE_1[name]) for name in contrasts]
-        after = [row[0] for row in grid.rows].index(paper.TABLE_1_CONDITION) + 1
-        grid.rows[after:after] = [["region, seeds alone", *ours], ["paper's Table 1", *theirs]]
-    if _chance_is_baseline(results):
-        chance = summary.groupby("contrast")["chance"].first()
-        grid.rows.append(["chance", *(number(chance[contrast]) for contrast in contrasts)])
-    return grid
-
-
-def _plus_minus(value: float, half: float) -> str:
-    return number(value) + ("" if pd.isna(half) else f" ±{number(half)}")
-
-
-def _category_grid(results: StoredResults) -> Iterator[Grid]:
-    if results.has("categories") and results.categories["category"].nunique() > 1:
-        asked = verdicts.asked_about(results)
-        table = results.categories.query("condition in @asked") if asked else results.categories
-        table = table.sort_values("category", kind="stable")
-        table = in_order(table, "condition", [*asked, START])
-        caption = "Accuracy in each category. A contrast's accuracy is the mean of these."
-        yield by_contrast("categories", caption, table, ["condition", "category"], "accuracy")
-
-
-def _draw(ax: Axes, rows: pd.DataFrame, results: StoredResults, conditions: list[str]) -> None:
-    dot_rows(ax, rows, "accuracy", "condition", conditions, by="contrast")
-    accuracy_axis(ax)
-    if _chance_is_baseline(results):
-        ax.axvline(rows["chance"].iloc[0], color=GREY, lw=0.6, ls=":")
-    contrast, *others = rows["contrast"].unique()
-    if (
-        results.manifest["study"]["papers_stimuli"]
-        and paper.TABLE_1_CONDITION in conditions
-        and not others
-    ):
-        (value, half) = paper.TABLE_1[contrast]
-        place = conditions.index(paper.TABLE_1_CONDITION) + 0.4
-        name = "Misra & Kim (2023), Table 1"
-        ax.errorbar(value, place, xerr=half, fmt="s", color="C1", ms=2.5, lw=0.8, label=name)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from wuglab.contract import MAIN, START, Analysis, Cell, Run, StoredResults, Tables
+from wuglab.contract import MAIN, START, Analysis, Cell, Run, StoredResults, Tables, verdicts
 from wuglab.contract.numbers import counted
 from wuglab.contract.piece import Unused, run_setting, setting
 from wuglab.contract.sections import Grid, Section
@@ -31,11 +31,12 @@ class Answers(Analysis):
     columns = {"answers": "condition seed prompt text spellings"}
     switched_on_by = ("prompts",)
 
-    def methods(self) -> str:
+    def methods_in(self, results: StoredResults) -> str:
+        words = ", with the novel words in its vocabulary" if verdicts.learns(results) else ""
         how = "as the user's turn in its chat template" if self.chat else "as text to continue"
         return (
             f"The model was given {counted(len(self.prompts), 'prompt')} {how}, and wrote at most "
-            f"{self.max_tokens} tokens by greedy decoding, with the novel words in its vocabulary."
+            f"{self.max_tokens} tokens by greedy decoding{words}."
         )
 
     def unused_settings(self, run: Run) -> Iterator[Unused]:
@@ -86,15 +87,19 @@ class Answers(Analysis):
         beside = texts.unstack(sort=False).reset_index()
         learns = MAIN in beside
         caption = "Before and after learning." if learns else "The model's answers."
-        grids = [_as_text("answers", caption, beside)]
+        grids = [_as_text("answers", caption, beside if learns else beside.drop(columns="seed"))]
         if len(others := table[~is_main]):
             shown = [*keys, "condition", *["spellings"] * bool(others["spellings"].any()), "text"]
             grids.append(_as_text("answers_others", "The other conditions.", others[shown], True))
         text = (
             "What the model wrote after each prompt, taking the likeliest token each time, and cut "
-            f"off at {self.max_tokens} tokens. A name in braces is the made-up word itself. These "
-            f"are examples from at most {_SHOWN_SEEDS} seeds, and no test. answers.csv has all."
+            f"off at {self.max_tokens} tokens. These are examples, and no test."
         )
+        if learns:
+            text += (
+                " A name in braces is the made-up word itself. The answers are from "
+                f"{counted(table['seed'].nunique(), 'seed')}, and answers.csv has all."
+            )
         return Section("What the model says", text, tables=grids)
 
 

@@ -20,15 +20,16 @@ from wuglab.contract import (
 )
 from wuglab.contract.claims import bounds, outcome_of
 from wuglab.contract.gains import comparison_grid
-from wuglab.contract.numbers import ALL, CROSSED, OUTCOMES, in_order, interval
+from wuglab.contract.numbers import ALL, CROSSED, in_order, interval, listed
 from wuglab.contract.piece import run_setting
 from wuglab.contract.sections import Axes, Grid, Plot, Section
 from wuglab.contract.statistics import RANGES, Estimand, gain_range
 from wuglab.contract.study import OwnColumns, Problem, Study, dev_like_test
-from wuglab.contract.verdicts import asked_about, intervals_over, unit_of
+from wuglab.contract.verdicts import asked_about, outcome_label, with_intervals
 
 _MOST_LEVELS = 48  # In a figure or a printed table. effects.csv has them all.
 _SHOWN_CONDITIONS = 4
+_MOST_ROWS_OPEN = 24  # A longer table is folded.
 _GAIN = "gain from training"
 Groups = list[tuple[dict[str, str], np.ndarray]]  # Each has its labels, and its scores' places.
 
@@ -44,7 +45,7 @@ class Effects(Analysis):
     }
 
     def methods(self) -> str:
-        return f"Results are also given for each level of {', '.join(self.by)}." if self.by else ""
+        return ""
 
     def check(self, study: Study) -> Iterator[Problem]:
         columns = OwnColumns(study)
@@ -81,20 +82,29 @@ class Effects(Analysis):
         table = _capped(main_effects(results))
         outcome, several = table["outcome"].iloc[0], table["contrast"].nunique() > 1
         table = table[(table["by"] != ALL) | (table["by"].nunique() == 1)]
-        names = table["level"] + ("  (" + table["by"] + ")").where(_repeated_levels(table), "")
-        table = table.assign(name=names.where(table["by"] != ALL, ALL))
+        names = table["level"] + (" (" + table["by"] + ")").where(_repeated_levels(table), "")
+        table = table.assign(name=names.where(table["by"] != ALL, "all items"))
+        label = outcome_label(outcome, results)
 
         def draw(ax: Axes, rows: pd.DataFrame) -> None:
             drawing.dot_rows(ax, rows, "mean", "name", list(table["name"].unique()), by="condition")
-            ax.set_xlabel(OUTCOMES[outcome])
+            ax.set_xlabel(label)
 
         height = 0.3 + min(0.24 * table["name"].nunique(), 8)
-        caption = f"{OUTCOMES[outcome]} at each level, with its interval."
-        plot = Plot("effects", caption, draw, table, "contrast" if several else None, height)
+        levels = " at each level" if (table["by"] != ALL).any() else ""
+        caption = f"{label}{levels}{with_intervals(results, table)}."
+        panels, is_second = "contrast" if several else None, _is_second_to_another(results)
+        plot = Plot("effects", caption, draw, table, panels, height, folded=is_second)
         tables = grids if outcome == "accuracy" else [*grids, comparison_grid(results)]
-        title = "By your columns" if results.manifest["settings"]["by"] else "Outcomes"
+        by = results.manifest["settings"]["by"]
+        title = f"By {listed(by)}" if by else "Outcomes"
         findings = [] if outcome == "accuracy" else list(gains.findings(results))
         return Section(title, "", findings, [plot], tables)
+
+
+def _is_second_to_another(results: StoredResults) -> bool:
+    """Whether the same scores have a figure that is nearer to the study's question."""
+    return results.has("carry_over") or results.has("correlations")
 
 
 def _telling(sample: Sample, measure: str, groups: Groups) -> Groups:
@@ -168,13 +178,12 @@ def effect_grids(results: StoredResults) -> list[Grid]:
             if row.condition == MAIN:
                 cells[_GAIN] = interval(row.gain, row.gain_low, row.gain_high, True, digits)
         body = [[*labels, *(cells.get(c, "") for c in shown)] for labels, cells in rows.items()]
-        per_token = " per token" if "token" in unit_of(str(outcome), results) else ""
-        caption = f"{OUTCOMES[str(outcome)]}{per_token}, with {intervals_over(results)}."
+        caption = f"{outcome_label(str(outcome), results)}{with_intervals(results, means)}."
         if len(_capped(means)) < len(means):
             caption += f" Columns with more than {_MOST_LEVELS} levels are in effects.csv alone."
         if results.has("preferences") and not results.manifest["settings"]["options"]:
             caption += f" It is that of '{results.preferences['form'].iloc[0]}'."
-        is_folded = place > 0 or results.has("preferences")
+        is_folded = place > 0 or results.has("preferences") or len(body) > _MOST_ROWS_OPEN
         name = "effects" if not place else f"effects_{outcome}"
         grids.append(Grid(name, caption, [*keys, *shown], body, len(keys), is_folded))
     return grids

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from wuglab.analyses import hypotheses_report
 from wuglab.analyses.factor_contrasts import (
     CHANGE,
     CONDITION,
@@ -16,7 +17,6 @@ from wuglab.analyses.factor_contrasts import (
     about,
     parts_of,
 )
-from wuglab.analyses.hypotheses_report import tests_section
 from wuglab.contract import OTHER_BUDGETS, Analysis, Cell, Condition, Sample, StoredResults, claims
 from wuglab.contract.claims import BEYOND
 from wuglab.contract.piece import run_setting
@@ -39,15 +39,8 @@ class Hypotheses(Analysis):
     def applies(self, cell: Cell) -> bool:
         return bool(self.by or _rival_pairs(cell.conditions, cell.settings.asks_for_a_preference))
 
-    def methods(self) -> str:
-        if not self.by:
-            return ""
-        return (
-            f"For {', '.join(self.by)} we tested the differences between levels, their "
-            "interactions and any numeric column's slope, with Holm's correction within each "
-            "question. Each was tested again without what sentence length and, for "
-            "learned words, an equally frequent untrained word would give."
-        )
+    def methods_in(self, results: StoredResults) -> str:
+        return hypotheses_report.methods(results)
 
     def pooled(self, sample: Sample) -> Mapping[str, pd.DataFrame]:
         asked = [name for name, entry in sample.conditions.items() if entry.question != ""]
@@ -70,7 +63,7 @@ class Hypotheses(Analysis):
         return {"tests": pd.DataFrame([row for entry in rows.values() for row in entry])}
 
     def section(self, results: StoredResults) -> Section | None:
-        return tests_section(results)
+        return hypotheses_report.tests_section(results)
 
 
 class Observed(NamedTuple):

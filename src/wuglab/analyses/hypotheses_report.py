@@ -1,5 +1,6 @@
 """The findings and the table of `tests`."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,12 +11,13 @@ from wuglab.analyses.factor_contrasts import (
     CHANGE,
     CONDITION,
     CONFOUNDED,
+    REST,
     THESE_EXPOSURES,
     THESE_WORDS,
 )
 from wuglab.contract import MAIN, StoredResults, verdicts
 from wuglab.contract.claims import AT_BUDGETS
-from wuglab.contract.numbers import CROSSED, interval, p_value
+from wuglab.contract.numbers import CROSSED, interval, listed, named, p_value
 from wuglab.contract.sections import Finding, Grid, Section
 from wuglab.contract.statistics import NO, NOT_SHOWN, YES, judge
 from wuglab.contract.verdicts import BUDGETS_SAID, damage, unit_of, what_would_settle
@@ -23,6 +25,13 @@ from wuglab.contract.verdicts import BUDGETS_SAID, damage, unit_of, what_would_s
 _DAMAGED = " But the words have damaged the model, so this may mislead."
 _MOST_SAID, _MOST_ROWS = 3, 24
 _SAID = {"logprob": "log-probability", "probability": "share"}
+_MOST_ROWS_OPEN = 10  # A longer table is folded.
+_KINDS = {
+    "difference": "one thing less another",
+    "interaction": "a difference of differences (an interaction)",
+    "trend": "a slope (a trend)",
+    CHANGE: "a form's share less that before learning",
+}
 _CONTROLS = {
     "start": "the untrained start",
     "frequency": "an equally frequent untrained word",
@@ -70,15 +79,13 @@ def main_tests(results: StoredResults) -> pd.DataFrame:
 
 def tests_section(results: StoredResults) -> Section:
     table = main_tests(results)
-    text = (
-        "Each test is a level less its baseline, a difference of such differences (an "
-        "interaction), or a slope (a trend). tests.csv has every condition and outcome."
-    )
+    kinds = [said for kind, said in _KINDS.items() if kind in set(table["kind"])]
+    text = f"Each test is of {', or '.join(kinds)}. tests.csv has them all."
     if controls := controls_of(table):
         text += " Levels can differ for dull reasons, so each verdict is on what is left beyond "
         text += f"{controls}."
     grid = tests_grid(results, table)
-    return Section("Your hypotheses", text, list(findings(results)), tables=[grid])
+    return Section("Tests of differences", text, list(findings(results)), tables=[grid])
 
 
 def controls_of(table: pd.DataFrame) -> str:
@@ -110,13 +117,85 @@ def findings(results: StoredResults) -> Iterator[Finding]:
         yield Finding(question, answer(results, tests) + warning)
 
 
-def answer(results: StoredResults, tests: pd.DataFrame) -> str:
+def _overall(tests: pd.DataFrame) -> str:
     """Some levels differ if any test says so. None do only if every test says so."""
+    verdict = tests["verdict"]
+    return YES if (verdict == YES).any() else NO if (verdict == NO).all() else NOT_SHOWN
+
+
+def _clearest(tests: pd.DataFrame) -> pd.DataFrame:
+    """First. Where there are no intervals, the largest."""
+    ordered = tests.assign(size=-tests["beyond"].abs())
+    return ordered.sort_values(["p_beyond", "p", "size"], kind="stable")
+
+
+def clearest_said(results: StoredResults, tests: pd.DataFrame) -> str:
+    """The sentence on the clearest of the `tests`, to follow a colon or a bracket."""
+    several = results.summary["contrast"].nunique() > 1
+    return re.sub(
+        "^(In|The) ",
+        lambda word: word[0].lower(),
+        _sentence(results, next(_clearest(tests).itertuples()), several),
+    )
+
+
+def statements(results: StoredResults) -> Iterator[str]:
+    """The findings in one sentence that stands alone."""
+    if not results.has("tests"):
+        return
+    effects: dict[str, list[str]] = {YES: [], NO: [], NOT_SHOWN: []}
+    table = main_tests(results)
+    table = table[(table["kind"] != "difference") | ~table["by"].str.contains(CROSSED)]
+    for (by, kind, condition), tests in table.groupby(["by", "kind", "condition"], sort=False):
+        effect, verdict = _effect(results, str(by), str(kind), str(condition)), _overall(tests)
+        first: Any = next(_clearest(tests[tests["verdict"] == verdict]).itertuples())
+        if verdict == YES and not effects[YES]:
+            effect += f" ({clearest_said(results, tests[tests['verdict'] == YES])[:-1]})"
+        effect += f", for {first.caveat}" if verdict != NOT_SHOWN and first.caveat else ""
+        effects[verdict].append(effect)
+    verbs = {YES: "show", NO: "rule out", NOT_SHOWN: "neither show nor rule out"}
+    if said := [f"{verbs[verdict]} {listed(some, 3)}" for verdict, some in effects.items() if some]:
+        yield f"The tests {', and '.join(said)}."
+
+
+def _effect(results: StoredResults, by: str, kind: str, condition: str) -> str:
+    learning = " in learning" if condition == MAIN else ""
+    if kind == CHANGE:
+        return f"a change in the forms' shares under '{condition}'"
+    if by == CONDITION:
+        return (
+            f"a difference between {listed(map(repr, verdicts.with_variants(results, condition)))}"
+        )
+    if kind == "interaction":
+        return f"an interaction of {listed(by.split(CROSSED))}"
+    return f"a trend{learning} with {by}" if kind == "trend" else f"a difference{learning} by {by}"
+
+
+def methods(results: StoredResults) -> str:
+    table = main_tests(results)
+    asked = table[["by", "kind", "condition"]].drop_duplicates().itertuples(index=False)
+    effects = [
+        f"differences by {by.replace(CROSSED, ' and by ')}, each within the other's levels"
+        if kind == "difference" and CROSSED in by
+        else _effect(results, by, kind, condition)
+        for by, kind, condition in asked
+    ]
+    text = f"We tested for {'; '.join(effects)}."
+    if len(table) > len(effects):
+        text += (
+            f" Holm's correction was applied within {'each question' if effects[1:] else 'that'}."
+        )
+    if controls := controls_of(table):
+        text += f" Verdicts are on what was left beyond {controls}."
+    return text
+
+
+def answer(results: StoredResults, tests: pd.DataFrame) -> str:
     shown, several = tests[tests["verdict"] == YES], tests["contrast"].nunique() > 1
-    opening = YES if len(shown) else NO if (tests["verdict"] == NO).all() else NOT_SHOWN
+    opening = _overall(tests)
     open_ones = tests[tests["verdict"] == opening]
     most = _MOST_SAID if len(shown) else 1
-    said = open_ones.sort_values(["p_beyond", "p"], kind="stable")[:most]
+    said = _clearest(open_ones)[:most]
     text = f"{opening}."
     if opening != NOT_SHOWN and (said["caveat"] == THESE_WORDS).all():
         text = f"{opening}, for these words. Each level has its own, and others might do otherwise."
@@ -124,7 +203,8 @@ def answer(results: StoredResults, tests: pd.DataFrame) -> str:
         text = f"{opening}, for these exposures."
     if len(tests) > 1:
         text += f" An effect is shown in {len(shown)} of {len(tests):,} tests."
-        text += " The clearest:" if len(said) != len(shown) else ""
+        which = "clearest" if said["p"].notna().any() else "largest"
+        text += f" The {which}:" if len(said) != len(shown) else ""
     for test in said.itertuples():
         text += f" {_sentence(results, test, several)}"
     first: Any = next(said.itertuples())
@@ -159,14 +239,14 @@ def _compared(test: Any) -> str:
     if test.kind == "trend":
         return f"the slope on {test.by}"
     if CROSSED not in test.by:
-        return f"{test.level} less {test.baseline}"
+        return f"'{test.level}' less " + (REST if test.baseline == REST else f"'{test.baseline}'")
     parts = zip(*(t.split(CROSSED) for t in (test.by, test.level, test.baseline)), strict=False)
     varied, held = [], []
     for column, level, baseline in parts:
         if level == baseline:
-            held.append(f"where {column} is {level}")
+            held.append(f"where {column} is '{level}'")
         else:
-            varied.append(f"({column}: {level} less {baseline})")
+            varied.append(f"({column}: '{level}' less '{baseline}')")
     return " ".join([CROSSED.join(varied), *held])
 
 
@@ -181,7 +261,7 @@ def _cells(test: Any) -> tuple[str, str]:
 def _sentence(results: StoredResults, test: Any, several: bool) -> str:
     plain, beyond = _cells(test)
     unit = unit_of(test.outcome, results)
-    where = f"In {test.contrast}, " if several else ""
+    where = f"In {named(test.contrast)}, " if several else ""
     unit = unit or f" in {_SAID.get(test.outcome, test.outcome)}"
     text = f"{where}{described(test)} is {plain}{unit}"
     # What is beyond a control at the floor says nothing about accuracies that do not differ.
@@ -194,23 +274,25 @@ def _sentence(results: StoredResults, test: Any, several: bool) -> str:
 
 
 def tests_grid(results: StoredResults, table: pd.DataFrame) -> Grid:
-    shown = table.loc[table["p_beyond"].fillna(2).nsmallest(_MOST_ROWS).index.sort_values()]
+    shown = _clearest(table)[:_MOST_ROWS].sort_index()
     several, controls = table["contrast"].nunique() > 1, controls_of(table)
     rows = [
         ["contrast", "by", "test", "difference", "p (Holm)", "beyond", "its p (Holm)", "verdict"]
     ]
     for test in shown.itertuples():
         plain, beyond = _cells(test)
-        tested = [plain, p_value(test.p_holm), beyond, p_value(test.p_beyond_holm)]
+        tested = [plain, p_value(test.p_holm)]
+        tested += [beyond, p_value(test.p_beyond_holm)] if test.control else ["", ""]
         rows.append([test.contrast, test.by, described(test).rstrip(","), *tested, test.verdict])
     header, *rows = (row[0 if several else 1 : 7 if controls else 5] + row[7:] for row in rows)
     first = table.iloc[0]
     unit = unit_of(first["outcome"], results)
     outcome = _SAID.get(first["outcome"], first["outcome"])
-    outcome += f", in{unit}," if unit else ""
+    outcome += f" ({unit.strip()})" if unit else ""
     level = verdicts.confidence_of(results)
-    whose = "" if (table["by"] == CONDITION).all() else f" for '{first['condition']}'"
-    caption = f"Tests of {outcome}{whose}, with {level} intervals."
+    whose = "" if (table["by"] == CONDITION).all() else verdicts.whose(results, first["condition"])
+    intervals = f", with {level} intervals" if table["ci_low"].notna().any() else ""
+    caption = f"Tests of {outcome}{whose}{intervals}."
     caption += f" 'Beyond' is what is left without {controls}." if controls else ""
-    caption += f" The {len(shown)} clearest of {len(table):,}." if len(shown) < len(table) else ""
-    return Grid("tests", caption, header, rows, labels=3 if several else 2)
+    caption += f" Here are {len(shown)} of {len(table):,}." if len(shown) < len(table) else ""
+    return Grid("tests", caption, header, rows, 3 if several else 2, len(rows) > _MOST_ROWS_OPEN)

@@ -14,15 +14,28 @@ from wuglab.analyses.state_directions import (
     frames_of,
 )
 from wuglab.analyses.state_shares import EDITS_OF, HELD_OUT, Shares
-from wuglab.analyses.state_sites import MOST_SEEDS, rows_to_edit, site_of
+from wuglab.analyses.state_sites import AT_BLANK, MOST_SEEDS, WORD, rows_to_edit, site_of
 from wuglab.analyses.state_verdicts import verdicts_of
 from wuglab.contract import MAIN, START, Analysis, Cell, Run, StoredResults, Tables
+from wuglab.contract.numbers import span
 from wuglab.contract.piece import Work, setting
 from wuglab.contract.sections import Section
 from wuglab.contract.study import NOWHERE, Problem
 
 _ITEMS, _ITEMS_TOKEN_BY_TOKEN = 20, 6  # A masked model reads a sentence once for each token.
 _SKIPPED = 0.45  # About what a pass saves by starting at its edit.
+_PLACES = {
+    WORD: (
+        "novel word",
+        "At the word, the category's direction was that between the exemplars' mean states in the "
+        "exposures of all categories.",
+    ),
+    AT_BLANK: (
+        "blank",
+        "At the blank, the category's direction was the gradient of the difference between the "
+        "exemplars' mean logits.",
+    ),
+}
 
 
 class Interventions(Analysis):
@@ -94,14 +107,16 @@ class Interventions(Analysis):
     def section(self, results: StoredResults) -> Section:
         return interventions_report.section(results)
 
-    def methods(self) -> str:
+    def methods_in(self, results: StoredResults) -> str:
         layers = f"the layers {', '.join(map(str, self.layers))}" if self.layers else "each layer"
+        places = sorted(set(results.mechanism["place"]))
+        where = " or ".join(f"at the {_PLACES[place][0]}" for place in places)
+        where += ", whichever carried more of the margin" if places[1:] else ""
+        directions = " ".join(_PLACES[place][1] for place in places)
         return (
-            f"We edited the model's states at {layers}, in up to {self.items} test rows of each "
-            "category, at the novel word or at the blank, whichever carried more of the margin. "
-            "The category's direction was that between the exemplars' mean states in the exposures "
-            "of all categories or, at the blank, the gradient of the difference between their mean "
-            "logits there. Some exemplars were held out of it. We gave the state the other "
+            f"We edited the model's states at {layers}, {where}, in "
+            f"{span(results.mechanism['n_items'])} test items. {directions} "
+            "Some exemplars were held out of it. We gave the state the other "
             "category's value along that direction, or a value midway between the categories along "
             f"it or along what each word's nearest exemplars (at most {NEAREST}) had beyond it. "
             "Each such edit had a control of the same size, along as many random directions. A "

@@ -45,8 +45,8 @@ _OBSTACLES = {
     NO_INTERVAL: "There is no interval, with only one seed or one item of a category",
     NO_MARGIN: "The learned words have no reliable margin to move",
     KNOWN_FAIL: "The held-out known words do not reliably pass these items",
-    NO_FEATURE: f"No one direction surely moves {LITTLE:.0%} of the known words' margin",
-    ELSEWHERE: "Where the known words use the direction, even the whole state does not surely "
+    NO_FEATURE: f"No one direction reliably moves {LITTLE:.0%} of the known words' margin",
+    ELSEWHERE: "Where the known words use the direction, even the whole state does not reliably "
     "carry half of the margin",
 }
 
@@ -126,7 +126,8 @@ def _at(layers: pd.Series) -> str:
 def _tally(answers: pd.Series) -> str:
     """Of several contrasts that differ."""
     counts = answers.value_counts()
-    listed = ", ".join(f"'{str(answer).lower()}' in {count}" for answer, count in counts.items())
+    said = {answer: ACCOUNTS.get(answer, answer).lower() for answer in counts.index}
+    listed = "; ".join(f"“{said[answer]}” in {count}" for answer, count in counts.items())
     return f" Of {counted(len(answers), 'contrast')}, it is {listed}." if len(counts) > 1 else ""
 
 

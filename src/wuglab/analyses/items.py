@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wuglab.contract import MAIN, START, Analysis, Cell, Sample, StoredResults, Tables
+from wuglab.contract import MAIN, START, Analysis, Cell, Sample, StoredResults, Tables, verdicts
 from wuglab.contract.sections import Section
 from wuglab.contract.study import with_layout_shown
 
@@ -99,7 +99,7 @@ def _means(sample: Sample) -> Iterator[pd.DataFrame]:
 
 
 def _explorer_data(results: StoredResults) -> dict[str, Any]:
-    """The items, the hardest first, with their means in each condition over seeds and learners."""
+    """The rows, the lowest first, with their means in each condition over seeds and learners."""
     types = results.manifest["tables"]["item_summary"]["columns"]
     settings = results.manifest["settings"]
     ours = ["model", "contrast", "revision", *Items.columns["item_summary"].split()]
@@ -149,6 +149,8 @@ def _explorer_data(results: StoredResults) -> dict[str, Any]:
         "main": main,
         "mark": "" if settings["preference"] else "*",  # Before a pair's second half.
         "total": len(order),
+        "over": verdicts.averaged_over(results),
+        "headers": {name: verdicts.outcome_label(name, results).lower() for name in means.columns},
     }
 
 

@@ -110,8 +110,7 @@ def _findings(results: StoredResults, alpha: float) -> Iterator[Finding]:
     yield Finding(
         "Inside the model, does learning make the word look like its category?",
         verdicts.verdict(results, judge(holds, most, SMALLEST["accuracy"]))
-        + " Some layer gains reliably in "
-        f"{verdicts.share_of(holds)}, and {sure.sum()} of {len(sure)} layers do in all. The "
+        + f" The gain is reliable at {sure.sum()} of the {len(sure)} layers that were tested. The "
         f"trained word is nearer to its own category in {number(means[MAIN, 0])} of cases at "
         f"the input and {number(means[MAIN, last])} at the last layer, against "
         f"{number(means[START, 0])} and {number(means[START, last])} before training.",

@@ -55,16 +55,14 @@ class Learning(Analysis):
 
             return draw
 
-        caption = "The loss on the exposures, as the mean over runs."
+        caption = "The loss on the exposures, as the mean over the words."
         plots = [Plot("learning", caption, curves("loss", "Loss"), table, height=1.1)]
         if table[dev].notna().any():
             name = dev.replace("_", " ").capitalize()
-            caption = f"{name}, as the mean over runs."
+            caption = f"{name}, as the mean over the words."
             plots.append(Plot("dev", caption, curves(dev, name), table, height=1.1, folded=True))
         text = (
-            "The loss is the model's surprise at the exposures, which training lowers step by "
-            "step. Dev items are practice items that choose when to stop. They are never among "
-            "the tests."
+            "The loss is the model's surprise at the exposures, which training lowers step by step."
         )
         return Section("Learning curves", text, plots=plots, tables=stops)
 

@@ -6,11 +6,18 @@ import numpy as np
 import pandas as pd
 
 from wuglab.contract import START, Analysis, Cell, StoredResults, Tables
-from wuglab.contract.numbers import number
+from wuglab.contract.numbers import counted, number
 from wuglab.contract.sections import Grid, Section
 from wuglab.contract.study import Item, alternatives
 from wuglab.contract.vectors import Outcome, judged_per_token
 from wuglab.contract.verdicts import main_condition
+
+_HEADERS = {
+    "n_pairs": "items",
+    "n_shorter": "with the first shorter",
+    "length_margin": "margin from length",
+    "accuracy_per_token": "accuracy per token",
+}
 
 
 class Length(Analysis):
@@ -48,7 +55,7 @@ class Length(Analysis):
         if results.has("preferences"):
             first = f"'{results.preferences['form'].iloc[0]}'"
         answer = (
-            f"In {count} of the items the sentences differ in tokens, and in "
+            f"In {counted(count, 'test row')} the sentences differ in tokens, and in "
             f"{main['n_shorter'].sum()} {first} is shorter. Its mean margin there is "
             f"{number(mean['margin'], signed=True)} nats, of which length alone would give about "
             f"{number(mean['length_margin'], signed=True)}."
@@ -57,7 +64,9 @@ class Length(Analysis):
             answer += f" Their accuracy is {number(mean['accuracy'])}, and per token "
             answer += f"{number(mean['accuracy_per_token'])}."
         caption = "The items of unequal length. Each extra token is taken to cost its item's mean."
-        grid = Grid.of("length", caption, table.dropna(axis=1))
+        idle = [key for key in ("contrast", "condition") if table[key].nunique() == 1]
+        shown = table.dropna(axis=1).drop(columns=idle).rename(columns=_HEADERS)
+        grid = Grid.of("length", caption, shown)
         return Section("Length", "", [("How much of the margins is length?", answer)], [], [grid])
 
 

@@ -21,7 +21,7 @@ from wuglab.contract import (
     verdicts,
 )
 from wuglab.contract.claims import INTERVAL
-from wuglab.contract.numbers import OUTCOMES, number, widest_range
+from wuglab.contract.numbers import OUTCOMES, listed, number, span, widest_range
 from wuglab.contract.piece import Unused, Work, setting
 from wuglab.contract.run import MAIN, START, Run
 from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section, by_contrast
@@ -93,13 +93,25 @@ class OtherExposures(Analysis):
         yield Work("train", passes * (runs + curve * sum(self.counts)))
         yield Work("test", runs + curve * len(self.counts))
 
-    def methods(self) -> str:
-        curve = ", and on sets of other sizes" if self.counts else ""
-        return (
-            f"To generalise over exposures we trained again on up to {self.sets} other sets of them"
-            f"{curve}, each from starts of its own and at the rate most often chosen, and counted "
-            "the exposures as a sample. A dev item in use as an exposure took no part in selection."
+    def methods_in(self, results: StoredResults) -> str:
+        sets, sizes = (
+            span(results.other_exposures["n_sets"]),
+            results.robustness_counts["exposures"],
         )
+        rate = (
+            " at the rate most often chosen"
+            if len(results.manifest["settings"]["rates"]) > 1
+            else ""
+        )
+        text = (
+            f"To generalise over exposures, we trained again{rate} on {sets} other sets of them, "
+            "each from starts of its own, and counted the exposures as a sample."
+        )
+        if len(sizes):
+            text += f" We also trained on sets of {listed(sorted(sizes.unique()))} for each word."
+        if any(contrast["n_dev"] for contrast in results.manifest["contrasts"]):
+            text += " No dev item took part in selection while it was in use as an exposure."
+        return text
 
     def check(self, study: Study) -> Iterator[Problem]:
         most = max(study.settings.exposure_counts or [0])
@@ -210,12 +222,13 @@ def _gain(
 def exposures_section(results: StoredResults) -> Section:
     table, counts = results.robustness_exposures, results.robustness_counts
     outcome = table["outcome"].iloc[0]
+    label = verdicts.outcome_label(outcome, results)
     trained = results.summary.query(f"condition == '{MAIN}'").set_index("contrast")["accuracy"]
 
     def spread(ax: Axes, rows: pd.DataFrame) -> None:
         bins: Any = np.linspace(0, 1, 41).tolist() if outcome == "accuracy" else 20
         ax.hist(rows["mean"], bins, color="C0", histtype="stepfilled")
-        ax.set(xlabel=OUTCOMES[outcome], ylabel="Sets of other exposures")
+        ax.set(xlabel=label, ylabel="Sets of other exposures")
         if outcome == "accuracy":
             ax.axvline(trained[rows["contrast"].iloc[0]], c="C1", label="the study's own exposures")
             drawing.accuracy_axis(ax)
@@ -223,19 +236,19 @@ def exposures_section(results: StoredResults) -> Section:
     def by_count(ax: Axes, rows: pd.DataFrame) -> None:
         drawing.curve(ax, rows, "exposures", "mean")
         drawing.log_axis(ax, list(rows["exposures"]))
-        ax.set(xlabel="Exposures per word", ylabel=OUTCOMES[outcome])
+        ax.set(xlabel="Exposures per word", ylabel=label)
 
     sets = table.drop_duplicates(["contrast", "set"])
     captions = (
-        f"{OUTCOMES[outcome]} after training on other exposures.",
-        f"{OUTCOMES[outcome]} by the number of exposures per word.",
+        f"{label} after training on other exposures.",
+        f"{label} by the number of exposures per word.",
     )
     plots = [Plot("robustness_exposures", captions[0], spread, sets, height=1.1)]
-    grids = [_extremes(table, outcome)]
+    grids = [_extremes(table, label.lower())]
     if len(counts):
-        plots.append(Plot("robustness_counts", captions[1], by_count, counts, height=1.2))
-        grids.append(by_contrast(plots[1].name, captions[1], counts, ["exposures"], "mean", True))
-    spans = widest_range(table, f"other exposures, trained {outcome}", "mean")
+        plots.insert(0, Plot("robustness_counts", captions[1], by_count, counts, height=1.2))
+        grids.append(by_contrast(plots[0].name, captions[1], counts, ["exposures"], "mean", True))
+    spans = widest_range(table, f"other exposures, the trained words' {label.lower()}", "mean")
     findings = [Finding("How much rests on the exposures?", spans), *trend_finding(results)]
     return Section("Other exposures", "", findings, plots, grids)
 
@@ -250,7 +263,7 @@ def trend_finding(results: StoredResults) -> Iterator[Finding]:
     answer = (
         f"{verdicts.verdict(results, slopes['verdict'])} {OUTCOMES[first.outcome]} is {curve}. "
         f"Each doubling adds {verdicts.effect(results, slopes, digits=3)} beyond what frequency "
-        f"gives, which is reliable in {verdicts.share_of(slopes['holds'])}."
+        f"gives, which is {verdicts.reliable_in(slopes['holds'])}."
     )
     if (slopes["verdict"] == NOT_SHOWN).all():
         answer += verdicts.what_would_settle(first)
@@ -261,7 +274,8 @@ def _extremes(table: pd.DataFrame, outcome: str) -> Grid:
     rows = []
     for contrast, sets in table.groupby("contrast", sort=False):
         scores = sets.groupby("set")["mean"].first()
-        for name, place in (("best", scores.idxmax()), ("worst", scores.idxmin())):
+        ends = {"best": scores.idxmax(), "worst": scores.idxmin()}
+        for name, place in ends.items() if scores.nunique() > 1 else ():
             labels = [str(contrast), f"{name} of {len(scores)}"]
             for r in sets[sets["set"] == place][:4].itertuples():
                 rows.append([*labels, r.category, r.sentence, number(scores[place])])

@@ -64,7 +64,7 @@ class OtherRegions(Analysis):
         ordered = lists.sort_values(keys)
         grids = [by_contrast(plots[0].name, captions[0], ordered, keys, folded=True)]
         grids.append(by_contrast(plots[1].name, captions[1], dims, ["dimensions"], folded=True))
-        spans = widest_range(lists, "other known words, region accuracy")
+        spans = widest_range(lists, "other lists of exemplars, the accuracy of 'region'")
         finding = Finding("How much rests on the word list?", spans)
         return Section("Other word lists", "", [finding], plots, grids)
 

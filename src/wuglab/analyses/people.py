@@ -5,30 +5,18 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses.agreement import (
-    OVERALL_RATINGS,
-    OVERALL_SHARES,
-    WITHIN,
-    WITHIN_FORMS,
-    WITHIN_PROBES,
-    Agreement,
-)
-from wuglab.contract import MAIN, START, Analysis, Cell, Sample, StoredResults, drawing, verdicts
+from wuglab.analyses import people_report
+from wuglab.analyses.agreement import OVERALL_RATINGS, OVERALL_SHARES, Agreement
+from wuglab.contract import Analysis, Cell, Sample, StoredResults
 from wuglab.contract.claims import BEYOND
-from wuglab.contract.numbers import ALL, OUTCOMES, counted, interval
+from wuglab.contract.numbers import ALL
 from wuglab.contract.piece import run_setting
-from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section
-from wuglab.contract.statistics import NOT_SHOWN, SETTLING, SMALLEST, YES, exact_rows, judge
+from wuglab.contract.sections import Section
+from wuglab.contract.statistics import SETTLING, exact_rows
 from wuglab.contract.study import EXPOSURE, OwnColumns, Problem, Study
 
-_MOST_POINTS, _MOST_GROUPS = 3000, 24
 _OUTCOME_OF = {"probe": "similarity", "unpaired": "logprob", "option": "probability"}
 _CLEARLY_MORE = 0.1  # Of the variance in people's shares.
-_OVERALL = (OVERALL_SHARES, OVERALL_RATINGS)
-_ONLY_OVERALL = {
-    OVERALL_SHARES: "Only in which forms are the commoner. Item by item, it is not shown.",
-    OVERALL_RATINGS: "Only in which probes suit every word. Word by word, it is not shown.",
-}
 
 
 class People(Analysis):
@@ -47,12 +35,8 @@ class People(Analysis):
     def applies(self, cell: Cell) -> bool:
         return bool(self.human)
 
-    def methods(self) -> str:
-        return (
-            "Each item's outcome, averaged over seeds, was correlated with people's judgements "
-            f"({self.human}) by Spearman's rho, with Fieller's interval over the same units. Where "
-            "the items differ in length, the test is of the partial correlation given length."
-        )
+    def methods_in(self, results: StoredResults) -> str:
+        return people_report.methods(results)
 
     def check(self, study: Study) -> Iterator[Problem]:
         return OwnColumns(study).problems_with_ratings(self.human) if self.human else iter(())
@@ -96,21 +80,7 @@ class People(Analysis):
         return {"correlations": correlations, "judgements": pd.concat(points, ignore_index=True)}
 
     def section(self, results: StoredResults) -> Section | None:
-        if (grid := correlation_grid(results)) is None:
-            return None
-        main = verdicts.main_condition(results.correlations)
-        points = results.judgements.query("condition == @main")
-        outcome = OUTCOMES[points["outcome"].iloc[0]]
-
-        def draw(ax: Axes, rows: pd.DataFrame) -> None:
-            shown = rows[:: len(rows) // _MOST_POINTS + 1]
-            ax.plot(shown["human"], shown["value"], "o", color="C0", alpha=0.4, mew=0)
-            column = drawing.label(results.manifest["settings"]["human"])
-            ax.set(xlabel=f"People: {column}", ylabel=outcome)
-
-        caption = f"Each rated item's outcome for '{main}', against people's."
-        plot = Plot("people", caption, draw, points, height=2)
-        return Section("Against people", "", [finding(results)], [plot], [grid])
+        return people_report.section(results)
 
 
 def _as_shares(human: np.ndarray, item: np.ndarray) -> np.ndarray:
@@ -140,91 +110,3 @@ def _kinds(sample: Sample, outcome: str, human: np.ndarray) -> tuple[str, np.nda
     learners = pd.Series(sample.learner_of).groupby(probes).transform("nunique")[~np.isnan(human)]
     is_shared = learners.median() > max(2, len(sample.contrast.learners) / 2)
     return ("the probe", probes) if outcome == "similarity" and is_shared else None
-
-
-def finding(results: StoredResults) -> Finding:
-    """Where each learner has items of its own, the claim is about the ranking within learners."""
-    table = results.correlations
-    main, group = verdicts.main_condition(table), WITHIN if WITHIN in set(table["group"]) else ALL
-    overall = table[(table["group"] == group) & (table["by"] == "")]
-    tested = overall[overall["condition"] == main]
-
-    def said(rows: pd.DataFrame, columns: str = "spearman ci_low ci_high") -> str:
-        return ", ".join(interval(*row) for row in rows[columns.split()].to_numpy()) or "undefined"
-
-    shown = (tested["p_beyond_holm"] < verdicts.alpha(results)) & (tested["beyond"] > 0)
-    reach = tested[["ci_high", "beyond_high"]].max(axis=1, skipna=False)
-    judged = judge(shown, reach, SMALLEST["spearman"])
-    over = counted(int(tested["n"].sum()), "learner" if group == WITHIN else "item")
-    how = "Spearman's correlation over"
-    how = "The mean of Spearman's correlation within" if group == WITHIN else how
-    opening = verdicts.verdict(results, judged)
-    is_untaught = (overall.loc[overall["condition"] == START, "beyond_low"] > 0).any()
-    if main == MAIN and opening == f"{YES}." and not (tested["learned_low"] > 0).all():
-        but = "so do the untrained words" if is_untaught else "learning is not shown to add to it"
-        opening = f"{YES}, but {but}."
-    alone = table[table["condition"].isin(_OVERALL) & (table["by"] == "")]
-    of_forms = OVERALL_SHARES in set(alone["condition"])
-    within = table[
-        table["group"].isin([WITHIN_FORMS, WITHIN_PROBES]) & (table["condition"] == main)
-    ]
-    is_within = (within["p_beyond_holm"] < verdicts.alpha(results)) & (within["beyond"] > 0)
-    if len(alone) and opening.startswith(YES) and not (len(is_within) and is_within.all()):
-        opening = _ONLY_OVERALL[alone["condition"].iloc[0]]
-    over = counted(int(tested["n"].sum()), "alternative") if of_forms and group == ALL else over
-    answer = f"{opening} {how} {over} is {said(tested)}."
-    if not results.caveat and (tested["beyond"] != tested["spearman"]).any():
-        left = said(tested.dropna(subset="beyond"), "beyond beyond_low beyond_high")
-        answer += f" Without what length explains it is {left}, and the verdict is about that."
-    if len(alone):
-        kind, other = ("form", "item") if of_forms else ("probe", "learner")
-        named = f" (by {alone['kinds'].iloc[0]})" if of_forms else ""
-        answer += (
-            f" People's own mean for each {kind}{named} would give "
-            f"{said(alone[alone['group'] == group])}. Within one {kind}, from {other} to {other}, "
-            f"the model's is {said(within)}."
-        )
-    for claim in tested[judged == NOT_SHOWN][:1].itertuples():
-        answer += verdicts.what_would_settle(claim)
-    if main == MAIN:
-        start = overall[overall["condition"] == START]
-        answer += f" For the untrained words it is {said(start)}."
-        if (judged == YES).any():
-            adds = (
-                "adds"
-                if (tested["learned_low"] > 0)[judged == YES].all()
-                else "is not shown to add"
-            )
-            left = said(tested.dropna(subset="learned"), "learned learned_low learned_high")
-            change = f"for the change that it makes, it is {left}"
-            answer += f" Learning {adds} to the agreement: {change}."
-    parts = table[(table["condition"] == main) & ~table["by"].isin(["", "learner"])]
-    ending = WITHIN_FORMS if of_forms else WITHIN if group == WITHIN else ""
-    parts = parts[parts["group"].str.extract("(mean within .*)$")[0].fillna("") == ending]
-    if len(parts):
-        answer += (
-            f" Within the levels of your columns{', and within forms,' if of_forms else ''} its "
-            "interval is above zero in "
-            f"{(parts['ci_low'] > 0).sum()} of {len(parts)}."
-        )
-    return Finding("Do the outcomes go with people's judgements?", answer)
-
-
-def correlation_grid(results: StoredResults) -> Grid | None:
-    if not results.has("correlations"):
-        return None
-    table = results.correlations.query("by != 'learner'")
-    table = table[table.groupby("by")["group"].transform("nunique") <= _MOST_GROUPS]
-    names = list(table["condition"].unique())
-    conditions = [n for place, n in enumerate(names) if place < 5 or n in _OVERALL]
-    keys = ["contrast", "by", "group"] if table["contrast"].nunique() > 1 else ["by", "group"]
-    rows = []
-    for labels, by_condition in table.groupby(keys, sort=False):
-        cells = {
-            r.condition: interval(r.spearman, r.ci_low, r.ci_high)
-            for r in by_condition.itertuples()
-        }
-        texts = [cells.get(condition, "") for condition in conditions]
-        rows.append([*map(str, labels), *texts, str(by_condition["n"].max())])
-    caption = f"Spearman's correlation with people, with {verdicts.intervals_over(results)}."
-    return Grid("correlations", caption, [*keys, *conditions, "n"], rows, len(keys))

@@ -36,15 +36,15 @@ class Plane(Analysis):
         paths = _chosen_paths(results)
         series = series_of(results)
         caption = (
-            "The known words, their regions (dashed) and centroids, with every seed's path and the "
-            "mean path. Both axes have the same scale."
+            "The exemplars, their regions (dashed) and centroids, with every seed's path and the "
+            "mean path. The axes are the two directions in which the exemplars differ most (their "
+            "principal components), on one scale."
         )
         draw = partial(_draw, paths=paths, series=series)
         plot = Plot("plane", caption, draw, exemplars, "panel", height=2.0, shared_y=False)
         text = (
-            "Each known word is a point among hundreds of dimensions. The plane is the flat view "
-            "of them that keeps the most of their spread. A category's centroid is the mean of "
-            "its words, and its region is where most of them lie."
+            "A category's region is where most of its exemplars lie. A made-up word's path is "
+            "where its vector went in training."
         )
         explorer = ("plane", lambda: _explorer_data(results))
         return Section("The plane", text, plots=[plot], explorer=explorer)

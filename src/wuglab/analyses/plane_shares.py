@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from wuglab.contract import MAIN, START, Analysis, Cell, Sample, StoredResults, verdicts
-from wuglab.contract.numbers import whole_percent
+from wuglab.contract.numbers import counted, whole_percent
 from wuglab.contract.sections import Finding, Section, by_contrast
 from wuglab.contract.statistics import judge, share_of_gain
-from wuglab.contract.verdicts import share_of
 
 _PARTS = ("plane-only", "plane-removed", "random-plane")
 
@@ -53,7 +52,7 @@ class PlaneShares(Analysis):
 
 def _findings(results: StoredResults, beats: pd.Series) -> Iterator[Finding]:
     table = results.plane_shares
-    questions = ("Is the movement in the plane enough?", "Is it necessary?")
+    questions = ("Is the movement in the plane enough?", "Is the movement in the plane necessary?")
     only, rest, random = (
         table[table["condition"] == name].set_index("contrast").dropna(subset="share")
         for name in _PARTS
@@ -65,21 +64,23 @@ def _findings(results: StoredResults, beats: pd.Series) -> Iterator[Finding]:
     beats = beats[only.index]
     enough, short = beats & (only["ci_low"] > MOST), only["ci_high"] < MOST
     skipped = table["contrast"].nunique() - len(only)
+    sides = {
+        f"reliably above {MOST:.0%}": only["ci_low"] > MOST,
+        f"reliably below {MOST:.0%}": short,
+    }
     answer = (
         f"{verdicts.verdict(results, judge(enough, only['ci_high'], MOST))} Alone it recovers "
         f"{_shares(only)} of the gain, against {whole_percent(random['share'].mean())} for a "
-        f"random plane, which it reliably beats in {share_of(beats)}. Its share is surely above "
-        f"{MOST:.0%} in {enough.sum()}, and surely below in {short.sum()}."
+        f"random plane. That difference is {verdicts.reliable_in(beats)}. Its share is "
+        f"{verdicts.tallies(sides, f'not reliably different from {MOST:.0%}')}."
     )
-    answer += f" Left out for lack of a gain: {skipped}." if skipped else ""
+    answer += f" Left out for lack of a gain: {counted(skipped, 'contrast')}." if skipped else ""
     yield Finding(questions[0], answer)
     necessary, spared = rest["ci_high"] < 1 - MOST, rest["ci_low"] > 1 - MOST
-    yield Finding(
-        questions[1],
-        verdicts.verdict(results, judge(necessary, 1 - rest["ci_low"], MOST))
-        + f" Without it, the words keep {_shares(rest)} of the "
-        f"gain. They surely keep more than {1 - MOST:.0%} in {share_of(spared)}.",
-    )
+    verdict = verdicts.verdict(results, judge(necessary, 1 - rest["ci_low"], MOST))
+    more = f"reliably more than {1 - MOST:.0%}"
+    kept = f"{_shares(rest)} of the gain, which is {verdicts.tally(spared, more, f'not {more}')}"
+    yield Finding(questions[1], f"{verdict} Without it, the words keep {kept}.")
 
 
 def _shares(rows: pd.DataFrame) -> str:

@@ -28,8 +28,7 @@ _ALMOST_ALL = 0.9
 
 
 class Preferences(Analysis):
-    """A form counted as preferred if it was reliably the likeliest in more items than each other
-    form, with Holm's correction across levels."""
+    """Which form wins, where none is wrong."""
 
     by: tuple[str, ...] = run_setting()
 
@@ -80,6 +79,15 @@ class Preferences(Analysis):
             is_of_items = not sample.forms.varies_within_items(sample.rows[column])
             for named, places in levels if is_of_items and len(levels) <= _MOST_LEVELS else ():
                 yield column, named[column], places, len(levels)
+
+    def methods_in(self, results: StoredResults) -> str:
+        levels = (
+            ", with Holm's correction across levels" if results.leads["level"].nunique() > 1 else ""
+        )
+        return (
+            "A form counted as preferred if it was reliably the likeliest in more items than each "
+            f"other form{levels}."
+        )
 
     def section(self, results: StoredResults) -> Section:
         return preferences_section(results)

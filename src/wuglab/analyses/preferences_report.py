@@ -6,10 +6,18 @@ from typing import Any
 import pandas as pd
 
 from wuglab.contract import KNOWN, START, StoredResults, drawing, verdicts
-from wuglab.contract.numbers import ALL, counted, interval, number
+from wuglab.contract.numbers import (
+    ALL,
+    as_sentence,
+    counted,
+    interval,
+    interval_in_percent,
+    listed,
+    named,
+    number,
+)
 from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section
 from wuglab.contract.statistics import NO, NOT_SHOWN, YES
-from wuglab.contract.study import first_few
 
 SPELLING = "spelling"  # As `by`, for pairs that have a form now first and now second.
 _WINS = "Share of the items in which each form is the likeliest"
@@ -28,10 +36,14 @@ def preferences_section(results: StoredResults) -> Section:
         drawing.accuracy_axis(ax)
         ax.set_xlabel("Share of the items")
 
-    whose = "" if main == START else f" for '{main}'"
-    height = 0.4 + min(0.09 * len(table), 8)
-    plot = Plot("preferences", f"{_WINS}{whose}.", draw, table[names.isin(shown)], height=height)
-    text = "No form is wrong here, so there is no accuracy. "
+    caption = f"{_WINS}{verdicts.whose(results, main)}{verdicts.with_intervals(results, table)}."
+    caption += f" The first {_MOST_ROWS} of {names.nunique()} rows." * (
+        names.nunique() > _MOST_ROWS
+    )
+    table = table[names.isin(shown)]
+    height = max(0.22 * len(shown), 0.07 * len(table) / table["contrast"].nunique()) - 0.2
+    plot = Plot("preferences", caption, draw, table, height=max(height, 0.5))
+    text = "No form is wrong here. "
     text += f"The alternatives are sorted into forms by {table['named_by'].iloc[0]}."
     return Section("Preferences", text, list(findings(results)), [plot], preference_grids(results))
 
@@ -39,7 +51,8 @@ def preferences_section(results: StoredResults) -> Section:
 def preference_grids(results: StoredResults) -> list[Grid]:
     if not results.has("preferences"):
         return []
-    table, over = results.preferences, verdicts.intervals_over(results)
+    table = results.preferences
+    intervals = verdicts.with_intervals(results, table)
     shown = [*verdicts.asked_about(results), START, KNOWN]
     table = table[table["condition"].isin(shown)]
     keys = [k for k in ("model", "revision", "contrast", "condition") if table[k].nunique() > 1]
@@ -54,9 +67,8 @@ def preference_grids(results: StoredResults) -> list[Grid]:
             rows.setdefault(tuple(labels), {})[form] = interval(value, low, high)
         forms = list(table["form"].unique())
         body = [[*labels, *(cells.get(f, "") for f in forms)] for labels, cells in rows.items()]
-        return Grid(
-            name, f"{caption}, with {over}.{offered}", [*keys, *forms], body, len(keys), folded
-        )
+        caption = f"{caption}{intervals}.{offered}"
+        return Grid(name, caption, [*keys, *forms], body, len(keys), folded)
 
     shares = ["probability", "probability_low", "probability_high"]
     return [
@@ -85,7 +97,60 @@ def findings(results: StoredResults) -> Iterator[Finding]:
             answer += " The untrained words prefer it too."
         if verdicts.damage(results):
             answer += " But the words have damaged the model, so this may mislead."
-        yield Finding(f"{question}{f' in {contrast}' if several else ''}?", answer)
+        yield Finding(f"{question}{f' in {named(contrast)}' if several else ''}?", answer)
+
+
+def statements(results: StoredResults) -> Iterator[str]:
+    """The finding in one sentence that stands alone."""
+    if not results.has("leads"):
+        return
+    leads = verdicts.judged(results, results.leads)
+    main, contrasts = verdicts.main_condition(leads), leads["contrast"].unique()
+    rows = leads[leads["contrast"] == contrasts[0]]
+    own = rows[rows["condition"] == main]
+    # Pairs that have a form now first and now second are read by their spelling.
+    lead: Any = next(
+        own.sort_values("by", key=lambda by: by != SPELLING, kind="stable").itertuples()
+    )
+    first, subject = (
+        _forms_of(results, lead)[0],
+        "the model" if main == START else "the trained words",
+    )
+    share = interval_in_percent(*first[["preferred", "ci_low", "ci_high"]])
+    wins = f"the likeliest in {share} of the items"
+    if lead.verdict == YES:
+        text = f"{subject} prefer{'s' if main == START else ''} '{lead.form}', which is {wins}"
+        start = rows[(rows["condition"] == START) & (rows["by"] == lead.by)].iloc[0]
+        if _could_be_length(results, lead):
+            text += ", but its being shorter could give that"
+        elif main != START and (start["verdict"], start["form"]) == (YES, lead.form):
+            text += ", but so do the untrained words"
+    elif lead.verdict == NO:
+        text = f"over all the items no form is preferred, and '{lead.form}' is {wins}"
+    else:
+        text = (
+            f"over all the items no form is shown to be preferred, though '{lead.form}' is {wins}"
+        )
+    for by, levels in _levels(own):
+        if (
+            (levels["verdict"] == YES) & ((levels["form"] != lead.form) | (lead.verdict != YES))
+        ).any():
+            text += f"; by {by}, it is {_by_form(results, levels, ', and ')}"
+            break
+    text = (
+        f"in {named(contrasts[0])}, the first of {len(contrasts)}, {text}"
+        if contrasts[1:].size
+        else text
+    )
+    yield as_sentence(text)
+
+
+def _forms_of(results: StoredResults, lead: Any) -> tuple[pd.Series, pd.Series, bool]:
+    """The rows of the leading form and its rival, and whether some items lack a form."""
+    table, keys = results.preferences, ["contrast", "condition", "by"]
+    table = table[(table[keys] == [getattr(lead, key) for key in keys]).all(axis=1)]
+    first, second = (table[table["form"] == form].iloc[0] for form in (lead.form, lead.rival))
+    return first, second, table["n_items"].nunique() > 1
 
 
 def _could_be_length(results: StoredResults, lead: Any) -> bool:
@@ -95,15 +160,11 @@ def _could_be_length(results: StoredResults, lead: Any) -> bool:
 
 
 def _overall(results: StoredResults, lead: Any) -> str:
-    table = results.preferences
-    keys = ["contrast", "condition", "by"]
-    table = table[(table[keys] == [getattr(lead, key) for key in keys]).all(axis=1)]
-    first, second = (table[table["form"] == form].iloc[0] for form in (lead.form, lead.rival))
+    first, second, is_ragged = _forms_of(results, lead)
     opening = {NO: "None, over all the items.", NOT_SHOWN: f"{NOT_SHOWN}."}.get(lead.verdict)
     but = ", but length alone could give that" if _could_be_length(results, lead) else ""
     opening = opening or f"'{lead.form}'{but}."
     subject = "It" if lead.verdict == YES else f"'{lead.form}'"
-    is_ragged = table["n_items"].nunique() > 1
     items, others = (f" of the {counted(form['n_items'], 'item')}" for form in (first, second))
     items, others = (
         (f"{items} that offer it", f"{others} that offer it") if is_ragged else (items, "")
@@ -129,15 +190,20 @@ def _by_length(results: StoredResults, lead: Any) -> str:
     return f"{text}. In the others, its lead over that rival is {beyond}."
 
 
+def _levels(leads: pd.DataFrame) -> Iterator[tuple[Any, pd.DataFrame]]:
+    return iter(leads[~leads["by"].isin([ALL, SPELLING])].groupby("by", sort=False))
+
+
 def _by_level(results: StoredResults, leads: pd.DataFrame) -> str:
-    text = ""
-    for by, rows in leads[~leads["by"].isin([ALL, SPELLING])].groupby("by", sort=False):
-        levels: dict[str, list[str]] = {}
-        for lead in rows.itertuples():
-            said = f"'{lead.form}'" if lead.verdict == YES else "none is shown"
-            is_shorter = lead.verdict == YES and _could_be_length(results, lead)
-            said += ", which length could give," if is_shorter else ""
-            levels.setdefault(said, []).append(str(lead.level))
-        parts = (f"{said} for {first_few(names)}" for said, names in levels.items())
-        text += f" By {by}: {'; '.join(parts)}."
-    return text
+    return "".join(f" By {by}: {_by_form(results, rows, '; ')}." for by, rows in _levels(leads))
+
+
+def _by_form(results: StoredResults, leads: pd.DataFrame, between: str) -> str:
+    """Each form, with the levels that it leads in."""
+    levels: dict[str, list[str]] = {}
+    for lead in leads.itertuples():
+        said = f"'{lead.form}'" if lead.verdict == YES else "not shown"
+        is_shorter = lead.verdict == YES and _could_be_length(results, lead)
+        said += ", which length could give," if is_shorter else ""
+        levels.setdefault(said, []).append(str(lead.level))
+    return between.join(f"{said} for {listed(names, 5)}" for said, names in levels.items())

@@ -19,7 +19,7 @@ from wuglab.contract import (
     drawing,
     verdicts,
 )
-from wuglab.contract.numbers import counted, whole_percent
+from wuglab.contract.numbers import OUTCOMES, counted, whole_percent
 from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section, by_contrast
 from wuglab.contract.statistics import share_of_gain
 from wuglab.contract.study import HANDFUL, real_words
@@ -69,11 +69,11 @@ class Relearning(Analysis):
         findings = [*fault_finding(results), *gap_finding(results), _rank_finding(results)]
         grids, plots = [_rank_grid(results)], []
         if results.has("relearning") and len(table := results.relearning.dropna(subset="share")):
-            caption = f"Share of the gap, with {verdicts.intervals_over(results)}."
-            keys = ["outcome", "condition"]
-            grids.insert(0, by_contrast("relearning", caption, table, keys, "share"))
+            caption = f"Share of the gap{verdicts.with_intervals(results, table)}."
+            shown, keys = table.replace({"outcome": OUTCOMES}), ["outcome", "condition"]
+            grids.insert(0, by_contrast("relearning", caption, shown, keys, "share"))
             main = table[table["outcome"] == table["outcome"].iloc[0]]
-            caption = f"Share of the gap in {main['outcome'].iloc[0]}, with its interval."
+            caption = f"Share of the gap in {OUTCOMES[main['outcome'].iloc[0]].lower()}."
             height = 0.4 + 0.13 * main["condition"].nunique()
             plots = [Plot("relearning", caption, _draw, main, height=height)]
         return Section("Beside the real words", text, findings, plots, grids)
@@ -152,7 +152,8 @@ def gap_finding(results: StoredResults) -> Iterator[Finding]:
         if (beyond := rows["beyond"].mean()) < rows["share"].mean() - _NOTABLE:
             parts[-1] += f" (but {whole_percent(beyond)} beyond frequency and repetition)"
     mean = ", as the mean over contrasts" if table["contrast"].nunique() > 1 else ""
-    answer = f"Of the gap in {outcome} from the untrained words{mean}, {', '.join(parts)}."
+    gap = f"the gap in {OUTCOMES[outcome].lower()} from the untrained words"
+    answer = f"Of {gap}{mean}, {', '.join(parts)}."
     if (standing == ceiling.UNSURE).any():
         answer += " But the real words are not shown to pass the test."
     elif (table["ci_low"] > 1).any():
@@ -191,6 +192,6 @@ def _rank_grid(results: StoredResults) -> Grid:
         [r.condition, r.side, f"{r.median:,.0f}", whole_percent(r.first), whole_percent(r.near)]
         for r in _ranks(results).itertuples()
     ]
-    caption = f"The real word's rank among the learned word's neighbours, for up to {_SEEDS} seeds."
+    caption = "The real word's rank among the learned word's neighbours, by its vector."
     header = ["condition", "side", "median rank", "nearest", f"in the first {_NEAR}"]
     return Grid("real_words", caption, header, rows, labels=2)

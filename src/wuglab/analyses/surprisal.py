@@ -6,7 +6,17 @@ from typing import Self
 
 import pandas as pd
 
-from wuglab.contract import MAIN, START, Analysis, Cell, Run, StoredResults, Tables, drawing
+from wuglab.contract import (
+    MAIN,
+    START,
+    Analysis,
+    Cell,
+    Run,
+    StoredResults,
+    Tables,
+    drawing,
+    verdicts,
+)
 from wuglab.contract.piece import Unused, Work
 from wuglab.contract.sections import Plot, Section
 
@@ -68,10 +78,12 @@ class Surprisal(Analysis):
         contexts = rows["context"].str.replace(r"(?s).+(.{16})\Z", r"…\1", regex=True)
         after = (", after " + contexts).where(contexts != "", "")
         rows = rows.assign(panel=labels + "item " + rows["item"].astype(str) + after)
-        over = "seeds and learners" if "learner" in rows else "seeds"
-        caption = f"Surprisal along the first test sentences, as the mean over {over}."
+        over = verdicts.averaged_over(results)
+        caption = f"Surprisal along the first test sentences{over and ', as the mean over '}{over}."
+        rows = rows if verdicts.learns(results) else rows.drop(columns="condition")
         if (rows["option"] != "good").any():
-            caption += " Hollow marks are for the wrong sentence, whose words follow a slash."
+            hollow = ", and its marks are hollow" if "condition" in rows else ""
+            caption += f" The other sentence's words follow a slash{hollow}."
         plot = Plot("surprisal", caption, drawing.along_sentence, rows, "panel", height=1.9)
         text = (
             "A word's surprisal is how unexpected the model finds it. One bit more is half as "

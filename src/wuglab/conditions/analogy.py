@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from wuglab.contract import MAIN, START, Cell, Condition, Run, Words
+from wuglab.contract import MAIN, START, Cell, Condition, Run, StoredResults, Words
+from wuglab.contract.numbers import span
 from wuglab.contract.piece import Work, run_setting, setting
 from wuglab.contract.vectors import OUTPUT, Substitutes
 
@@ -20,8 +21,7 @@ class Analogy(Condition):
 
     Args:
         name: With a name of its own, it runs beside `analogy` and is tested against it.
-        words: How many known words are averaged. One is an exemplar, and hundreds are an
-            abstraction. Default: chosen on dev.
+        words: How many known words are averaged. Default: chosen on dev.
     """
 
     count: int | None = setting(key="analogy_words", argument="words")
@@ -49,13 +49,16 @@ class Analogy(Condition):
         ranking = Work("train", _CANDIDATES if cell.causal else 0)
         yield from (ranking, Work("dev", 3), Work("test", 1))
 
-    def methods(self) -> str:
-        number = f"the {self.count}" if self.count else "the"
-        capped = ", or of all that it ranked if they were fewer" if (self.count or 0) > 100 else ""
-        chosen = capped if self.count else ", their number chosen on dev where there were dev rows"
+    def methods_in(self, results: StoredResults) -> str:
+        table = results.analogues
+        table = table[table["condition"] == self.name] if "condition" in table else table
+        keys = [key for key in ("contrast", "learner", "word") if key in table]
+        counts = span(table.groupby(keys)["rank"].max()) + " " if len(table) else ""
+        has_dev = any(contrast["n_dev"] for contrast in results.manifest["contrasts"])
+        chosen = " Their number was chosen on the dev items." if has_dev and not self.count else ""
         return (
-            f"In the condition '{self.name}', each word was the mean of {number} single-token "
-            f"known words that the model ranked highest in its place in the exposures{chosen}."
+            f"In the condition '{self.name}', each word was the mean of the {counts}single-token "
+            f"known words that the model ranked highest in its place in the exposures.{chosen}"
         )
 
     def words(self, cell: Cell) -> Words:

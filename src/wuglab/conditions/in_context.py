@@ -25,6 +25,12 @@ class InContext(Condition):
     def model_work(self, cell: Cell) -> Iterator[Work]:
         yield Work("test", len(cell.seeds), cell.exposures_as_prompt)
 
+    def methods(self) -> str:
+        return (
+            f"In the condition '{self.name}', nothing was trained, and the exposures stood "
+            "before each test sentence."
+        )
+
     def words(self, cell: Cell) -> Words:
         start = cell.words(self.start_among(cell.conditions))
         return replace(start, context=cell.exposures_as_prompt)

@@ -15,6 +15,12 @@ class PlaneOnly(InPlane):
 
     baselines = ("random-plane", MAIN, START)
 
+    def methods(self) -> str:
+        return (
+            f"In the condition '{self.name}', a word kept only the part of its movement in "
+            "training that lay in the plane."
+        )
+
     def side_draws(self, cell: Cell, side: str, space: Space, count: int) -> list[np.ndarray]:
         start, end = cell.start_and_end(side)
         return [start + space.inside(end - start)]
@@ -28,6 +34,12 @@ class PlaneRemoved(InPlane):
     """
 
     baselines = (MAIN, START)
+
+    def methods(self) -> str:
+        return (
+            f"In the condition '{self.name}', a word kept all of its movement in training but "
+            "the part in the plane."
+        )
 
     def side_draws(self, cell: Cell, side: str, space: Space, count: int) -> list[np.ndarray]:
         start, end = cell.start_and_end(side)
@@ -44,6 +56,12 @@ class RandomPlane(InPlane):
 
     baselines = ()
     is_null = True
+
+    def methods(self) -> str:
+        return (
+            f"In the condition '{self.name}', a word kept the part of its movement that lay in a"
+            " random plane, stretched to the length of the part in the real one."
+        )
 
     def side_draws(self, cell: Cell, side: str, space: Space, count: int) -> list[np.ndarray]:
         start, end = cell.start_and_end(side)

@@ -8,7 +8,7 @@ from wuglab.contract.vectors import PLANE, Space, fit_space, named_rng
 
 
 class Region(InPlane):
-    """Points drawn from each category's region among the known words, with no training.
+    """Points drawn at random among each category's exemplars, with no training.
 
     Args:
         name: With a name of its own, it runs beside `region` and is tested against it.
@@ -18,7 +18,7 @@ class Region(InPlane):
     dims: int = setting(PLANE, key="region_dims")
 
     baselines: tuple[str, ...] = ("shuffled", MAIN, START)
-    question = "Do untrained points among the known words generalise?"
+    question = "Do random points among the exemplars generalise, with no training?"
     switched_on_by: tuple[str, ...] = ()
 
     def methods(self) -> str:
@@ -38,7 +38,7 @@ class Region(InPlane):
 
 
 class Shuffled(Region):
-    """Points drawn from regions that were fitted after mixing up the known words' categories.
+    """Points drawn at random among the exemplars, after mixing up their categories.
 
     Args:
         name: What the results call it.

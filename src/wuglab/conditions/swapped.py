@@ -28,6 +28,12 @@ class Swapped(Condition):
         yield Work("train", len(cell.seeds) * cell.conditions[MAIN].training_protocol.usual_passes)
         yield from super().model_work(cell)
 
+    def methods(self) -> str:
+        return (
+            f"In the condition '{self.name}', each word was trained on the next category's "
+            "exposures, at the rate and for the steps that were chosen for its own."
+        )
+
     def words(self, cell: Cell) -> Words:
         """Passing the exposures on is the same as passing the vectors back, so the lesson stays."""
         if not cell.contrast.one_word_each:

@@ -142,34 +142,31 @@ class Trained(Condition):
         rates = ", ".join(f"{rate:g}" for rate in self.rates)
         rates = f"rates {rates}" if self.rates[1:] else f"rate {rates}"
         unit = " times the spread of the vocabulary" if self.rate_unit == "spread" else ""
+        optimiser = "Adam" if self.optimizer == "adam" else "SGD"
+        optimiser += f" (weight decay {self.weight_decay:g})" if self.weight_decay else ""
+        steps = ("at most " if self.guard else "") + counted(self.steps, "step")
         text = (
-            f"trained, with {'Adam' if self.optimizer == 'adam' else 'SGD'} (weight decay "
-            f"{self.weight_decay:g}) for {'at most ' if self.guard else ''}{self.steps} steps at "
-            f"the {rates}{unit}, on {self.objective.methods()}."
+            f"trained, with {optimiser} for {steps} at the {rates}{unit}, on "
+            f"{self.objective.methods()}."
         )
         if self.name == MAIN:  # The report says how its steps were selected.
             text = f"Only these vectors were {text}"
         else:
-            kept = "last step at the highest rate"
+            kept = "last step at the highest rate" if self.rates[1:] else "last step"
             if self.training_protocol.dev_every:
-                kept = f"best rate and step on dev, looking every {counted(self.dev_every, 'step')}"
+                kept = f"best {'rate and ' if self.rates[1:] else ''}step on the dev items, "
+                kept += f"looking every {counted(self.dev_every, 'step')}"
             opening = f"In the condition '{self.name}', the vectors of '{self.start}' were"
             text = f"{opening} {text} We kept the {kept}."
         if self.guard:
             text += (
-                " The output vector's noise and steps were kept orthogonal to the model's mean "
-                "state. A word stopped when its probability in its exposures reached "
-                f"{self.stop_probability:g}, or when it took its share of "
-                f"{self.intrusion_limit:.2%} of the probability in ordinary text. Where that "
-                "budget stopped words, we trained one seed again under a quarter and four times of "
-                "it."
+                " So that a word did not become likely everywhere, the steps of its output vector "
+                "were kept orthogonal to the model's mean state in ordinary text. It stopped when "
+                f"its probability in its exposures reached {self.stop_probability:g}, or when it "
+                f"had used its part of a budget of {100 * self.intrusion_limit:.3g}% of the "
+                "probability in ordinary text."
             )
-        if self.name != MAIN:
-            return text.replace("noise and steps", "steps")
-        return (
-            f"{text} Where a word's frequency could move a score, its gain had also to exceed that "
-            "of its start, made as frequent in ordinary text."
-        )
+        return text
 
     def words(self, cell: Cell) -> Words:
         return Trained.words_for(self, [cell])[0]

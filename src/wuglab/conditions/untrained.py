@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from wuglab.contract import START, Cell, Condition, Run, Words
+from wuglab.contract.numbers import listed
 from wuglab.contract.piece import Unused, run_setting, setting
 from wuglab.contract.study import NOWHERE, InputError, Problem, first_few, forms_among, real_words
 from wuglab.contract.vectors import OUTPUT, named_rng, read_start
 
 _CENTRES = {
-    "words": "the mean of listed words",
+    "words": "the mean of known words",
     "file": "vectors from a file",
     "analogy": "the mean of the known words that best fit the exposures",
 }
@@ -74,9 +75,18 @@ class Untrained(Condition):
 
     def methods(self) -> str:
         centre = _CENTRES.get(self.init, "the vocabulary's mean")
-        subject = "Each vector" if self.name == START else f"In the condition '{self.name}', each"
-        noise = f"Gaussian noise of {self.noise:g} times the vocabulary's spread"
-        return f"{subject} started at {centre}, plus {noise}."
+        if self.init == "words":
+            lists = self.listed if isinstance(self.listed, Mapping) else {"": self.listed}
+            said = (listed(words, 20) + (name and f" for {name}") for name, words in lists.items())
+            centre += f" ({'; '.join(said)})"
+        subject = "Each" if self.name == START else f"In the condition '{self.name}', each"
+        if not self.noise:
+            return f"{subject} vector started at {centre}."
+        apart = ", with no part along the model's mean state" if self.avoids_mean_state else ""
+        return (
+            f"{subject} vector started at {centre}, plus Gaussian noise of {self.noise:g} times "
+            f"the vocabulary's spread (its standard deviation in each dimension){apart}."
+        )
 
     def words(self, cell: Cell) -> Words:
         return Untrained.draws(self, cell, 1)[0]

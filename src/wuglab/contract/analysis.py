@@ -69,10 +69,12 @@ class Analysis(Piece):
         """What it asks of a contrast's `sample`. Each gets a row of a table, and a finding."""
         return ()
 
+    def ran_in(self, results: StoredResults) -> bool:
+        """False where it declares tables, and the `results` have no row in any."""
+        return not self.columns or any(map(results.has, self.columns))
+
     def section_in(self, results: StoredResults) -> Section | None:
-        """None where it declares tables, and the `results` have no row in any."""
-        has_rows = not self.columns or any(map(results.has, self.columns))
-        return self.section(results) if has_rows else None
+        return self.section(results) if self.ran_in(results) else None
 
     def section(self, results: StoredResults) -> Section | None:
         """Its part of the report, from the stored `results`. By default, the tables' first rows."""

@@ -11,7 +11,7 @@ from wuglab.errors import Problem
 from wuglab.words import Words
 
 OTHER_BUDGETS = (0.25, 4.0)
-_ABOUT_ITS_WORDS = ("words_for", "draws", "is_exchangeable", "at_other_budgets", "methods")
+_ABOUT_ITS_WORDS = "words_for draws is_exchangeable at_other_budgets methods methods_in".split()
 
 
 class Condition(Piece):
@@ -46,7 +46,7 @@ class Condition(Piece):
         for name in _ABOUT_ITS_WORDS if "words" in vars(cls) else ():
             author = next(parent for parent in cls.__mro__ if name in vars(parent))
             if author is not cls and author.__module__.startswith("wuglab."):
-                setattr(cls, name, vars(Condition)[name])
+                setattr(cls, name, getattr(Condition, name))
 
     def words(self, cell: Cell) -> Any:
         """One `cell`'s words: `Words`, a stack, or [dim] or [seeds, dim] under each word's name."""
@@ -84,4 +84,4 @@ class Condition(Piece):
 
     def methods(self) -> str:
         text = self.description.rstrip(".") or "user-defined vectors"
-        return f"In the condition '{self.name}', the words were: {text[0].lower()}{text[1:]}."
+        return f"The condition '{self.name}' had words of our own: {text[0].lower()}{text[1:]}."

@@ -1,5 +1,7 @@
 """Marks that several figures use. They take colours and sizes from the `rcParams` in force."""
 
+import re
+import textwrap
 from collections.abc import Sequence
 from itertools import product
 
@@ -21,6 +23,16 @@ def label(text: object, most: int = 40) -> str:
     short = str(text) if len(str(text)) <= most else f"{str(text)[: most - 1]}…"
     escaped = short.replace("$", r"\$") if matplotlib.rcParams["text.parse_math"] else short
     return ("\u200b" if escaped.startswith("_") else "") + escaped
+
+
+def wrapped(text: object, width: int = 26) -> str:
+    """As `label`, on as many lines as it needs."""
+    if len(str(text)) <= width:
+        return label(text)
+    parts = re.split(r"(?<=/)|(?=@)", str(text))  # A model's name is best broken at these.
+    return label(
+        "\n".join(line for part in parts for line in textwrap.wrap(part, width)), 4 * width
+    )
 
 
 def style(series: int) -> dict:
@@ -48,7 +60,7 @@ def dot_rows(ax: Axes, rows: pd.DataFrame, x: str, y: str, names: Sequence[str],
         shift = 0.6 * ((series + 0.5) / len(groups) - 0.5)
         places = [list(names).index(value) + shift for value in members[y]]
         dots(ax, members, x, places, series, str(name) if groups[1:] else "")
-    ax.set_yticks(range(len(names)), [label(name) for name in names])
+    ax.set_yticks(range(len(names)), [wrapped(name) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)
 
 

@@ -1,18 +1,17 @@
 """The first finding: do a condition's words gain over their baselines?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from wuglab.contract import ceiling, verdicts
 from wuglab.contract.claims import AT_BUDGETS
-from wuglab.contract.numbers import counted, interval, number, starred
+from wuglab.contract.numbers import counted, interval, listed, named, number, starred
 from wuglab.contract.repetition import REPETITION
 from wuglab.contract.run import MAIN, START
 from wuglab.contract.sample import FREQUENCY
 from wuglab.contract.sections import Finding, Grid, by_contrast
-from wuglab.contract.verdicts import BUDGETS_SAID, damage, effect, share_of, what_would_settle
-from wuglab.errors import first_few
+from wuglab.contract.verdicts import BUDGETS_SAID, damage, effect, what_would_settle
 from wuglab.inference.verdict import NO, NOT_SHOWN, YES, overall
 from wuglab.results.stored import StoredResults
 
@@ -20,13 +19,15 @@ CONTROLS = (FREQUENCY, REPETITION)  # Baselines that err high, and so can only w
 _WORSE = "reliably worse"
 
 
-def findings(results: StoredResults) -> Iterator[Finding]:
-    """One for each condition that has a question. Of log-probabilities, only for trained ones."""
+def findings(results: StoredResults, conditions: Sequence[str] | None = None) -> Iterator[Finding]:
+    """One for each of the `conditions` that has a question, or else for each of the run's. Of
+    log-probabilities, only for trained ones."""
     outcome = results.comparisons["outcome"].iloc[0] if len(results.comparisons) else "accuracy"
     for record in results.manifest["conditions"]:
         name = record["name"]
         if (
             record["question"] == ""
+            or (conditions is not None and name not in conditions)
             or outcome == "similarity"
             or (claims := claims_of(results, name)).empty
         ):
@@ -81,6 +82,24 @@ def verdicts_by_contrast(results: StoredResults, claims: pd.DataFrame) -> pd.Ser
     return pd.Series(verdict_of, dtype=object)
 
 
+def doubt_about(results: StoredResults, claims: pd.DataFrame) -> str:
+    """A clause on why gains that look reliable got no Yes. It is empty if there is no such."""
+    judged, plain = verdicts_by_contrast(results, claims), _is_plain(claims)
+    claims = claims[claims["contrast"].map(judged) != YES]
+    gained = claims[plain[claims.index]].groupby("contrast")["holds"].all()
+    claims = claims[claims["contrast"].isin(gained.index[gained])]
+    withheld = set(claims.loc[~claims["holds"], "baseline"])
+    if FREQUENCY in withheld:
+        return "merely becoming more frequent could give that"
+    if REPETITION in withheld:
+        return "merely repeating the teaching examples' words could give that"
+    if len(claims):
+        return "that turns on how far the words were trained"
+    if verdicts.mean_accuracy(results, START, judged.index) > ceiling.EASY:
+        return "these items can be got right without learning"
+    return ""
+
+
 def _moved(claims: pd.DataFrame, column: str) -> str:
     """What one contrast's intervals would say, if they were moved to the values in a column."""
     shift, is_plain = claims[column] - claims["difference"], _is_plain(claims)
@@ -120,7 +139,7 @@ def _answer(results: StoredResults, condition: str, claims: pd.DataFrame, outcom
         )
     gained = plain.groupby("contrast", sort=False)["holds"].all()
     answer = f"{opening} {lead}{scores}."
-    answer += f" The gain is reliable in {share_of(gained)}."
+    answer += f" The gain is {verdicts.reliable_in(gained)}."
     answer += _faulty_test(results) + _exceptions(results, claims, judged, outcome)
     answer += _budget(claims)
     if others is not None:
@@ -128,14 +147,14 @@ def _answer(results: StoredResults, condition: str, claims: pd.DataFrame, outcom
     if (judged == YES).any() and results.has("categories"):
         answer += _weakest(results.categories.query("condition == @condition"))
     if damage(results, [condition]):
-        answer += " But these words have damaged the model (see below), so the scores may mislead."
+        answer += " But these words have damaged the model, so the scores may mislead."
     return answer
 
 
 def _faulty_test(results: StoredResults) -> str:
     table = ceiling.standing(results)
     failed = table[table["standing"] == ceiling.FAILED]
-    where = f" in {first_few(list(failed.index))}" if len(table) > 1 else ""
+    where = f" in {listed(map(named, failed.index), 5)}" if len(table) > 1 else ""
     text = f" But the test is at fault{where}: even real words fail it in the novel words' place."
     return text if len(failed) else ""
 
@@ -146,7 +165,7 @@ def _exceptions(
     """Why some contrasts did not get a Yes."""
 
     def where(rows: pd.DataFrame) -> str:
-        return f" in {first_few(list(rows['contrast'].unique()))}" if len(judged) > 1 else ""
+        return f" in {listed(map(named, rows['contrast'].unique()), 5)}" if len(judged) > 1 else ""
 
     def against(rows: pd.DataFrame, word: str) -> str:
         return f" {word} '{rows['baseline'].iloc[0]}'" if _baselines(claims)[1:] else ""
@@ -193,7 +212,8 @@ def _exceptions(
         "p", ascending=False, na_position="first"
     )
     for claim in unsettled[:1].itertuples():
-        text += what_would_settle(claim, f"In {claim.contrast} it" if len(judged) > 1 else "It")
+        subject = f"In {named(claim.contrast)} it" if len(judged) > 1 else "It"
+        text += what_would_settle(claim, subject)
     return text
 
 
@@ -204,7 +224,7 @@ def _budget(claims: pd.DataFrame) -> str:
     for contrast, rows in claims.groupby("contrast", sort=False):
         for budget, said in _under_budgets(rows).items():
             gain = number(rows[budget].min(), signed=True)
-            where = f" in {contrast}" if several else ""
+            where = f" in {named(contrast)}" if several else ""
             under = f"with {BUDGETS_SAID[budget]} it"
             turned.append(f"{under}, the gain{where} is {gain} ({said.lower()})")
     if turned:
@@ -225,28 +245,35 @@ def _like_them(results: StoredResults, claims: pd.DataFrame, outcome: str) -> st
         said = f"it scores {number(plain['mean'].mean())}"
     sets = counted(int(plain["n_sets"].min()), "set")
     return (
-        f" With other exposures like them ({sets}), {said}, and the gain is reliable in "
-        f"{share_of(plain['holds'])}.{_exceptions(results, claims, judged, outcome)}"
+        f" With other exposures like them ({sets}), {said}, and the gain is "
+        f"{verdicts.reliable_in(plain['holds'])}.{_exceptions(results, claims, judged, outcome)}"
     )
 
 
 def _weakest(categories: pd.DataFrame) -> str:
     contrasts = categories["contrast"].nunique()
-    if len(categories) <= contrasts or categories["accuracy"].nunique() == 1:
+    scores, least = categories["accuracy"].map(number), number(categories["accuracy"].min())
+    if len(categories) <= contrasts or (scores == least).all():
         return ""
-    worst = categories.loc[categories["accuracy"].idxmin()]
-    where = f" in {worst['contrast']}" if contrasts > 1 else ""
-    return f" The weakest category is {worst['category']}{where}, at {number(worst['accuracy'])}."
+    weakest = [
+        row.category + (f" in {named(row.contrast)}" if contrasts > 1 else "")
+        for row in categories[scores == least].itertuples()
+    ]
+    subject = "categories are" if weakest[1:] else "category is"
+    return f" The weakest {subject} {listed(weakest, 3)}, at {least}."
 
 
 def comparison_grid(results: StoredResults) -> Grid:
     table, alpha = results.comparisons, verdicts.alpha(results)
     what = table["outcome"].iloc[0] if len(table) else "accuracy"
     caption = (
-        f"Differences in {what}, paired by seed and item. A star marks those that are reliable "
-        "after Holm's correction across contrasts. 'frequency' is the start, made as frequent in "
-        "ordinary text as the condition's words."
+        f"Differences in {verdicts.outcome_label(what, results).lower()} between conditions, "
+        "paired by seed and item. A star marks those that are reliable."
     )
+    if FREQUENCY in set(table["baseline"]):
+        caption += (
+            " 'frequency' is the start, made as frequent in ordinary text as the condition's words."
+        )
     if REPETITION in set(table["baseline"]):
         caption += " 'repetition' is the start, biased toward the exposures' own words."
     rows, keys = table[table["baseline"] != "chance"], ["condition", "baseline"]

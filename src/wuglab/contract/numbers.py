@@ -1,6 +1,7 @@
 """Numbers as the report writes them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,8 +9,8 @@ import pandas as pd
 ALL, CROSSED = "all", " × "  # As the levels of a table.
 OUTCOMES = {
     "accuracy": "Accuracy",
-    "margin": "Margin (nats)",
-    "logprob": "Log-probability (nats)",
+    "margin": "Margin",
+    "logprob": "Log-probability",
     "similarity": "Similarity",
     "probability": "Share of the probability",
 }
@@ -41,6 +42,16 @@ def whole_percent(share: float) -> str:
     return f"{number(100 * share, 0)}%"
 
 
+def interval_in_percent(share: float, low: float, high: float) -> str:
+    limits = "" if pd.isna(low) else f" [{whole_percent(low)}, {whole_percent(high)}]"
+    return whole_percent(share) + limits
+
+
+def with_minus_signs(text: str) -> str:
+    """For a page or a paper. Tables for a spreadsheet, and the terminal, keep their hyphens."""
+    return re.sub(r"(?<![^\s(\[])-(?=\d+(\.\d|%))", "−", text)
+
+
 def p_value(value: float) -> str:
     return "< 0.001" if value < 0.001 else number(value, 3)
 
@@ -53,12 +64,42 @@ def widest_range(table: pd.DataFrame, what: str, column: str = "accuracy") -> st
     spans = table.groupby("contrast")[column].agg(["min", "max"])
     widest = (spans["max"] - spans["min"]).idxmax()
     low, high = spans.loc[widest]
-    where = f" in {widest}, the widest range of any contrast" if len(spans) > 1 else ""
+    if number(low) == number(high):
+        stays = "does not change" if len(spans) > 1 else f"stays at {number(low)}"
+        return f"With {what} {stays}."
+    where = f" in {named(widest)}, the widest range of any contrast" if len(spans) > 1 else ""
     return f"With {what} runs from {number(low)} to {number(high)}{where}."
 
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def span(values: Iterable[int]) -> str:
+    """Such as `3`, or `3 to 12`."""
+    low, *_, high = sorted(values) * 2
+    return f"{low:,} to {high:,}" if low < high else f"{low:,}"
+
+
+def span_of(values: Iterable[int], thing: str) -> str:
+    count = span(values)
+    return f"{count} {thing}{'' if count == '1' else 's'}"
+
+
+def listed(things: Iterable[object], most: int = 8) -> str:
+    """Such as `a, b and c`. Past the `most`, the rest are counted."""
+    names = list(map(str, things))
+    *first, last = [*names[:most], f"{len(names) - most:,} more"] if names[most:] else names or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def as_sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
+
+
+def named(contrast: object) -> str:
+    """A contrast in a sentence, where "in all" would be misread."""
+    return f"the contrast '{ALL}'" if contrast == ALL else str(contrast)
 
 
 def in_order(table: pd.DataFrame, column: str, order: Sequence[str]) -> pd.DataFrame:

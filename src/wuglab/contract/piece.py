@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from wuglab.contract.run import Run
 from wuglab.errors import InputError, suggest
+from wuglab.results.stored import StoredResults
 from wuglab.study.settings import Settings, parse_settings
 from wuglab.words import Context
 
@@ -75,6 +76,8 @@ class Piece:
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls) and "name" not in vars(cls).get("__annotations__", {}):
             cls.name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "-", cls.__name__).lower()
+        if "methods" in vars(cls) and "methods_in" not in vars(cls):
+            cls.methods_in = Piece.methods_in  # type: ignore[method-assign]
         declared = {}
         for name in {**cls.declared_settings, **vars(cls)}:
             if isinstance(value := getattr(cls, name), Setting):
@@ -161,5 +164,9 @@ class Piece:
         return "" if made_up else " ".join(text.strip().split("\n\n")[0].split())
 
     def methods(self) -> str:
-        """Its sentences in the methods paragraph."""
+        """Its sentences in the report's methods."""
         return self.description
+
+    def methods_in(self, results: StoredResults) -> str:
+        """The same, for a piece whose sentences turn on what the `results` came to hold."""
+        return self.methods()

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from wuglab.contract.numbers import interval, number
+from wuglab.contract.numbers import ALL, interval, number
 
 Axes = Any  # Of matplotlib, which is loaded only where figures are drawn.
 MOST_ROWS = 60
 
 
 class Finding(NamedTuple):
-    """A `question` and its `answer`, for the top of the report."""
+    """A `question` and its `answer`."""
 
     question: str
     answer: str
@@ -80,7 +80,8 @@ class Section:
     Args:
         title: Its heading.
         text: A paragraph under that.
-        findings: Pairs of a question and its answer, which go to the top of the report.
+        findings: Pairs of a question and its answer. The top of the report has room for five, and
+            the rest stand in their sections.
         plots: Its figures.
         tables: DataFrames, of which the first rows are shown, or grids.
         explorer: For one of the page's own explorers: its template, and what gives its data.
@@ -114,4 +115,6 @@ def by_contrast(
     for (contrast, *labels), text in zip(labelled, texts, strict=True):
         rows.setdefault(tuple(map(str, labels)), {})[contrast] = text
     body = [[*labels, *(cells.get(c, "") for c in contrasts)] for labels, cells in rows.items()]
+    if contrasts == [ALL]:  # The study has no categories to name a contrast by.
+        contrasts = [text_of if isinstance(text_of, str) else "value"]
     return Grid(name, caption, [*keys, *contrasts], body, len(keys), folded)

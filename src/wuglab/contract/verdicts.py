@@ -1,13 +1,13 @@
 """What the findings have in common: verdicts on stored claims, and the sentences about them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from wuglab.contract.claims import AT_BUDGETS, ONE_DRAW
-from wuglab.contract.numbers import counted, interval, percent
+from wuglab.contract.numbers import OUTCOMES, counted, interval, listed, percent
 from wuglab.contract.run import MAIN, START
 from wuglab.contract.sections import Finding
 from wuglab.errors import first_few
@@ -34,8 +34,36 @@ def confidence_of(results: StoredResults) -> str:
 def intervals_over(results: StoredResults) -> str:
     """Such as `95% intervals over items and starts`."""
     units = list(results.units["unit"].unique()) if results.has("units") else []
-    listed = " and ".join(filter(None, [", ".join(units[:-1]), *units[-1:]]))
-    return f"{confidence_of(results)} intervals" + (f" over {listed}" if units else "")
+    return f"{confidence_of(results)} intervals" + (f" over {listed(units)}" if units else "")
+
+
+def with_intervals(results: StoredResults, table: pd.DataFrame) -> str:
+    """The end of a caption. It is empty if no row of the `table` has an interval."""
+    return f", with {intervals_over(results)}" if table["ci_low"].notna().any() else ""
+
+
+def learns(results: StoredResults) -> bool:
+    """Whether any word was taught. Otherwise the study is of the model as it is."""
+    return MAIN in set(results.summary["condition"])
+
+
+def shown_as(results: StoredResults, condition: str) -> str:
+    """Its name for a reader. Where nothing is taught, nothing is untrained either."""
+    return "the model" if condition == START and not learns(results) else condition
+
+
+def whose(results: StoredResults, condition: str) -> str:
+    """Such as ` for 'trained'`. It is empty for the model as it is."""
+    return f" for '{condition}'" if shown_as(results, condition) == condition else ""
+
+
+def averaged_over(results: StoredResults) -> str:
+    """Such as `seeds and learners`: the runs that one test row is scored in, if it has several."""
+    has_learners = any(contrast["n_learners"] > 1 for contrast in results.manifest["contrasts"])
+    has_seeds = learns(results) and results.manifest["settings"]["seeds"] > 1
+    return listed(
+        name for name, has in {"seeds": has_seeds, "learners": has_learners}.items() if has
+    )
 
 
 def main_condition(table: pd.DataFrame) -> str:
@@ -110,6 +138,23 @@ def share_of(holds: pd.Series, thing: str = "contrast") -> str:
     return f"{holds.sum()} of {counted(len(holds), thing)}"
 
 
+def tally(holds: pd.Series, said: str, otherwise: str) -> str:
+    """What is `said`, with how many contrasts it `holds` in. Of one, that or `otherwise`."""
+    if len(holds) == 1:
+        return said if holds.iloc[0] else otherwise
+    return f"{said} in {share_of(holds)}"
+
+
+def reliable_in(holds: pd.Series) -> str:
+    return tally(holds, "reliable", "not reliable")
+
+
+def tallies(cases: Mapping[str, pd.Series], otherwise: str) -> str:
+    """The `tally` of each of the `cases` that holds anywhere. If none does, `otherwise`."""
+    said = (tally(holds, text, "") for text, holds in cases.items() if holds.any())
+    return ", and ".join(said) or otherwise
+
+
 def mean_accuracy(results: StoredResults, condition: str, contrasts: pd.Index) -> float:
     summary = results.summary
     rows = summary[(summary["condition"] == condition) & summary["contrast"].isin(contrasts)]
@@ -124,7 +169,8 @@ def damage(results: StoredResults, conditions: Sequence[str] = ()) -> str:
     above = table[table["condition"].isin(names) & (table["intrusion"] > DAMAGE)]
     if above.empty:
         return ""
-    where = first_few(list(above["model" if results.is_sweep else "contrast"].unique()))
+    part = "model" if results.is_sweep else "contrast"
+    where = f" ({first_few(list(above[part].unique()))})" if table[part].nunique() > 1 else ""
     start = table.loc[table["condition"] == START, "intrusion"].max()
     culprits = list(above["condition"].unique())
     cure = "Leave out rates and loss to train under the guard, or lower the rates."
@@ -136,7 +182,7 @@ def damage(results: StoredResults, conditions: Sequence[str] = ()) -> str:
         cure = "Lower intrusion_limit."
     words = f"The words of {first_few(list(map(repr, culprits)))}"
     words = "The trained words" if culprits == [MAIN] else words
-    return f"{damage_said(words, percent(above['intrusion'].max()), f' ({where})')} {cure}"
+    return f"{damage_said(words, percent(above['intrusion'].max()), where)} {cure}"
 
 
 def claim_findings(results: StoredResults, table: pd.DataFrame) -> Iterator[Finding]:
@@ -146,10 +192,11 @@ def claim_findings(results: StoredResults, table: pd.DataFrame) -> Iterator[Find
     shown = table["holds"] & is_beyond & ~(table["ci_high"] < table["smallest"])
     table = table.assign(shown=shown, verdict=judge(shown, table["ci_high"], table["smallest"]))
     for question, claims in table.groupby("question", sort=False):
+        outcome = OUTCOMES[claims["outcome"].iloc[0]].lower()
+        signs = {"reliably above zero": claims["holds"], "reliably below zero": claims["fails"]}
         answer = (
-            f"{verdict(results, claims['verdict'])} The difference in {claims['outcome'].iloc[0]} "
-            f"is {effect(results, claims)}. It is reliably above zero in "
-            f"{share_of(claims['holds'])}, and below in {claims['fails'].sum()}."
+            f"{verdict(results, claims['verdict'])} The difference in {outcome} "
+            f"is {effect(results, claims)}. It is {tallies(signs, 'not reliable')}."
         )
         for claim in claims[~claims["shown"]][:1].itertuples():
             if claim.verdict == NO:
@@ -166,3 +213,9 @@ def unit_of(outcome: str, results: StoredResults) -> str:
     """With a space before it, if the outcome has one."""
     nats = " nats per token" if results.manifest["settings"]["per_token"] else " nats"
     return nats if outcome in ("margin", "logprob") else ""
+
+
+def outcome_label(outcome: str, results: StoredResults) -> str:
+    """For an axis or a caption, with its unit."""
+    unit = unit_of(outcome, results).strip()
+    return OUTCOMES[outcome] + (f" ({unit})" if unit else "")

@@ -4,6 +4,7 @@ import json
 import platform
 from typing import Any
 
+from wuglab.analyses import table_prefix
 from wuglab.contract.cell import Cell
 from wuglab.contract.condition import Condition
 from wuglab.contract.piece import Piece
@@ -15,12 +16,12 @@ from wuglab.models.chat import DATE
 from wuglab.plain_data import Opaque, PlainData
 from wuglab.results.identity import identity_of, study_record
 from wuglab.results.manifest import ConditionRecord, Manifest, PieceRecord
+from wuglab.results.stored import StoredResults
 from wuglab.scoring.rules import Rules
 from wuglab.seeding import digest
-from wuglab.study.design import Item
-from wuglab.study.markup import has_affix
+from wuglab.study.markup import detokenize, has_affix
 from wuglab.study.options import alternatives
-from wuglab.study.spacing import between
+from wuglab.study.spacing import as_taught
 from wuglab.version import __version__
 
 _OF_AN_EXAMPLE = ("category", "sentence", "bad", "probe", "context")
@@ -72,6 +73,22 @@ def manifest_for(plan: Plan) -> Manifest:
     }
 
 
+def with_methods(plan: Plan, results: StoredResults) -> Manifest:
+    """The manifest of a run that has its tables, with each piece's methods as it came to run."""
+    manifest, analyses = results.manifest, []
+    for record, analysis in zip(manifest["analyses"], plan.analyses, strict=True):
+        own = results.reopened(table_prefix(analysis))
+        analyses.append(
+            record | {"methods": analysis.methods_in(own) if analysis.ran_in(own) else ""}
+        )
+    conditions = [
+        record | {"methods": condition.methods_in(results.reopened())}
+        for record, condition in zip(manifest["conditions"], plan.conditions, strict=True)
+    ]
+    renewed: Any = {"conditions": conditions, "analyses": analyses}
+    return manifest | renewed
+
+
 def _fingerprint(given: Piece, in_run: Piece) -> str | None:
     """Of its version and fields. None unless both are known, since code cannot be hashed soundly.
     A subclass has other code, so it does not inherit a version."""
@@ -117,14 +134,6 @@ def _shown(piece: Piece) -> dict[str, str]:
     return {k: json.dumps(v, ensure_ascii=False, default=str).strip('"') for k, v in values.items()}
 
 
-def _as_taught(item: Item, in_chat: bool) -> str:
-    if not item.context:
-        return item.sentence
-    return (
-        item.context + (" → " if in_chat else between(item.context, item.sentence)) + item.sentence
-    )
-
-
 def _chat_record(plan: Plan) -> dict[str, Any] | None:
     if not plan.settings.chat:
         return None
@@ -150,7 +159,9 @@ def _contrast_record(plan: Plan, part: ContrastPlan) -> dict[str, Any]:
         "categories": list(contrast.categories),
         "words": list(cell.names),
         "word_of": dict(cell.contrast.word_of),
-        "exposures": [[item.category, _as_taught(item, cell.rules.in_chat)] for item in exposures],
+        "exposures": [
+            [i.category, as_taught(i.context, i.sentence, cell.rules.in_chat)] for i in exposures
+        ],
         "example": {k: getattr(example, k) for k in _OF_AN_EXAMPLE} | _alternatives_of(cell),
         "n_learners": len(contrast.learners),
         "n_exposures": len(contrast.split("train")),
@@ -160,6 +171,9 @@ def _contrast_record(plan: Plan, part: ContrastPlan) -> dict[str, Any]:
         "n_preferences": sum(item.kind == "preference" for item in tests),
         "n_options": len(alternatives(tests)),
         "has_affixes": any(has_affix(text) for item in tests for text in item.sentences),
+        "is_pretokenised": any(
+            detokenize(text) != text for i in contrast.items for text in (i.context, *i.sentences)
+        ),
         "n_blanks": sum(item.is_choice for item in tests),
         "n_unpaired": sum(item.kind == "unpaired" for item in tests),
         "n_probes": sum(item.kind == "probe" for item in tests),

@@ -10,7 +10,7 @@ from wuglab.contract.gains import claims_of, verdicts_by_contrast
 from wuglab.contract.numbers import number
 from wuglab.contract.sections import Finding, Grid, Section
 from wuglab.contract.statistics import NO, NOT_SHOWN, YES
-from wuglab.contract.verdicts import share_of
+from wuglab.contract.verdicts import share_of, tallies, tally
 
 MOST = verdicts.MOST_OF_A_GAIN
 _ANALOGY, _REST = "analogy", "plane-removed"
@@ -30,7 +30,7 @@ class _Evidence(NamedTuple):
     claims: dict[str, pd.Series]
 
 
-class Title(Analysis):
+class ViaExemplars(Analysis):
     uses_conditions = (MAIN,)
 
     def section(self, results: StoredResults) -> Section | None:
@@ -49,19 +49,31 @@ class Title(Analysis):
         sentences += [part.sentences for part in evidence]
         is_spared = needed and needed[0].is_against and not results.has("mechanism")
         if is_spared and all(enough[0].supports) and not results.caveat:
-            sentences += [
-                "So exemplars are enough to make the word, but training does not need them."
-            ]
+            sentences += ["So known words are enough, but training does not wholly depend on them."]
         claims = (claim for part in evidence for claim in part.claims.items())
-        rows = [[claim, share_of(holds)] for claim, holds in claims]
+        rows = [[claim, tally(holds, "yes", "not shown")] for claim, holds in claims]
         text = (
-            "Misra & Kim ask whether a model comes to a word's category by way of known words. "
-            "That is two claims: known words are enough to make a word that generalises, and "
+            "Misra & Kim (2023) call that abstraction via exemplars. It is "
+            "two claims: known words are enough to make a word that generalises, and "
             "the trained word itself depends on them."
         )
-        grid = Grid("title", "The evidence, from the sections below.", ["claim", "holds in"], rows)
-        finding = Finding("Is it abstraction via exemplars?", " ".join(sentences))
+        grid = Grid(
+            "abstraction_via_exemplars", "The evidence for each claim.", ["claim", "holds"], rows
+        )
+        finding = Finding(
+            "Does the word get its category by way of known words?", " ".join(sentences)
+        )
         return Section("Abstraction via exemplars?", text, [finding], [], [grid])
+
+
+def _cases(verbs: dict[str, pd.Series], otherwise: str) -> str:
+    """Each verb that holds somewhere. Unless it is everywhere, with the number of contrasts."""
+    said = [
+        verb if holds.all() else f"{verb} (in {share_of(holds)})"
+        for verb, holds in verbs.items()
+        if holds.any()
+    ]
+    return " or ".join(said) or otherwise
 
 
 def _generalises(results: StoredResults, condition: str) -> pd.Series:
@@ -75,9 +87,11 @@ def _of_analogy(results: StoredResults) -> Iterator[_Evidence]:
     analogy, trained = (
         number(verdicts.mean_accuracy(results, name, judged.index)) for name in (_ANALOGY, MAIN)
     )
+    fails = "does not generalise" if (judged == NO).all() else "is not shown to generalise"
     sentence = (
-        f"A word made of known words generalises in {share_of(judged == YES)}, and scores "
-        f"{analogy} against training's {trained}."
+        f"A word made of the known words that fit its exposures "
+        f"{tally(judged == YES, 'generalises', fails)}, and scores {analogy} against training's "
+        f"{trained}."
     )
     claims = {
         "A word made of known words generalises": judged == YES,
@@ -92,10 +106,9 @@ def _of_the_plane(results: StoredResults) -> Iterator[_Evidence]:
         return
     rest = results.plane_shares.query(f"condition == '{_REST}'").dropna(subset="share")
     needs, spares = rest["ci_high"] < 1 - MOST, rest["ci_low"] > 1 - MOST
-    sentence = (
-        f"The trained word's gain depends on its movement among the exemplars in "
-        f"{share_of(needs)}, and partly survives without it in {spares.sum()}."
-    )
+    movement = "its movement among the exemplars"
+    cases = {f"depends on {movement}": needs, f"partly survives without {movement}": spares}
+    sentence = f"The trained word's gain {tallies(cases, f'is not shown to depend on {movement}')}."
     claims = {
         f"Without the movement in the plane, under {1 - MOST:.0%} of the gain stays": needs,
         f"Without it, over {1 - MOST:.0%} stays": spares,
@@ -118,10 +131,11 @@ def _of_states(results: StoredResults) -> Iterator[_Evidence]:
     uses, partly = feature == YES, feature == "In part"
     leans = accounts.str.startswith(("exemplars", "both"))
     spares = accounts.isin(["direction", "direction in part", "neither", "neither at first"])
+    direction = _cases({"mostly uses": uses, "partly uses": partly}, "is not shown to use")
+    beyond = _cases({"relies": leans, "does not rely": spares}, "is not shown to rely")
     sentences = (
-        f"Inside the model, the trained word mostly uses the exemplars' common direction in "
-        f"{share_of(uses)}, and partly in {partly.sum()}. It relies on what its nearest exemplars "
-        f"have beyond that in {leans.sum()}, and surely does not in {spares.sum()}."
+        f"Inside the model, the trained word {direction} the exemplars' common direction. It "
+        f"{beyond} on what its nearest exemplars have beyond that."
     )
     if spares.all() and (uses | partly).all():
         extent = "" if uses.all() else ", in part,"
@@ -132,7 +146,7 @@ def _of_states(results: StoredResults) -> Iterator[_Evidence]:
         "The exemplars' common direction moves most of the trained word's margin": uses,
         "It moves a part": partly,
         "Removing what the nearest exemplars have beyond it costs the word": leans,
-        "That surely costs little": spares,
+        "That reliably costs little": spares,
     }
     # A direction that moves a part is some support, and not all that the account needs.
     supports = [*uses, *leans, *[True] * int(partly.any())]
