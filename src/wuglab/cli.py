@@ -76,7 +76,7 @@ _settings = _together(
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that were typed, with each `--set` as one more."""
     from wuglab.study.settings import Settings, parse_settings
-    from wuglab.study.studyfile import parse_yaml
+    from wuglab.study.studyfile import DESCRIBING, parse_yaml
 
     others = {}
     for typed in options.pop("others"):
@@ -84,8 +84,10 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--set {typed}: write KEY=VALUE, such as --set n_exemplars=100.")
         key = key.strip().replace("-", "_")
-        others[key] = parse_yaml(value, f"--set {key}") if value.startswith(("[", "{")) else value
-    parse_settings({k: v for k, v in others.items() if k not in Settings.model_fields})
+        is_yaml = value.startswith(("[", "{")) and key not in DESCRIBING
+        others[key] = parse_yaml(value, f"--set {key}") if is_yaml else value
+    known = {*Settings.model_fields, *DESCRIBING}
+    parse_settings({key: value for key, value in others.items() if key not in known})
     given = {k: v for k, v in options.items() if v is not None and v is not False and v != ()}
     return others | given
 

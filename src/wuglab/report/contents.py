@@ -9,10 +9,11 @@ import pandas as pd
 from pydantic import ConfigDict, TypeAdapter
 
 from wuglab import files
-from wuglab.analyses import BUILT_IN, table_prefix
+from wuglab.analyses import BUILT_IN, CONTROLS, KNOWN_WORDS, table_prefix
 from wuglab.contract.analysis import Analysis
-from wuglab.contract.sections import Finding, Grid, Section
-from wuglab.contract.verdicts import claim_findings
+from wuglab.contract.run import START
+from wuglab.contract.sections import Finding, Grid, Plot, Section
+from wuglab.contract.verdicts import claim_findings, shown_as
 from wuglab.errors import InputError
 from wuglab.report import helpers
 from wuglab.report.sweep import sweep_section
@@ -25,6 +26,7 @@ class Picture:
     caption: str
     formats: dict[str, bytes]
     folded: bool = False
+    narrow: bytes = b""  # Laid out again for a phone, as a PNG.
 
 
 @dataclass(frozen=True)
@@ -96,11 +98,37 @@ def grids_of(name: str, section: Section) -> list[Grid]:
     return [grid for grid in grids if grid.rows]
 
 
-def drawn(name: str, section: Section) -> Drawn:
+def as_shown(results: StoredResults, grid: Grid) -> Grid:
+    """With each condition under its name for a reader."""
+    if shown_as(results, START) == START:
+        return grid
+    is_condition = [name == "condition" for name in grid.header]
+    header = [shown_as(results, name) for name in grid.header]
+    rows = [
+        [
+            shown_as(results, cell) if named else cell
+            for cell, named in zip(row, is_condition, strict=True)
+        ]
+        for row in grid.rows
+    ]
+    header = ["" if named else name for name, named in zip(header, is_condition, strict=True)]
+    return replace(grid, header=header, rows=rows)
+
+
+def is_folded(section: str) -> bool:
+    return any(kind.name == section for kind in (*KNOWN_WORDS, *CONTROLS))
+
+
+def _picture(plot: Plot, in_a_fold: bool) -> Picture:
+    """Each layout takes time, so only the figures in view get one for a phone."""
     from wuglab.report import figures
 
-    plots = (plot for plot in section.plots if len(plot.rows))
-    pictures = [Picture(p.name, figures.caption_of(p), figures.render(p), p.folded) for p in plots]
+    narrow = b"" if in_a_fold or plot.folded else figures.render_narrow(plot)
+    return Picture(plot.name, figures.caption_of(plot), figures.render(plot), plot.folded, narrow)
+
+
+def drawn(name: str, section: Section) -> Drawn:
+    pictures = [_picture(plot, is_folded(name)) for plot in section.plots if len(plot.rows)]
     findings = [Finding(*map(str, finding)) for finding in section.findings]
     explorer = section.explorer and (section.explorer[0], section.explorer[1]())
     grids = grids_of(name, section)
@@ -108,8 +136,16 @@ def drawn(name: str, section: Section) -> Drawn:
 
 
 def _built_in_drawn(results: StoredResults, name: str) -> Drawn | None:
-    section = _built_in(results)[name](results)
-    return drawn(name, section) if section else None
+    if not (section := _built_in(results)[name](results)):
+        return None
+    tables = [as_shown(results, grid) for grid in grids_of(name, section)]
+    return drawn(name, replace(section, tables=tables))
+
+
+def stored_sections(results: StoredResults) -> list[Drawn]:
+    """Those of the user's own analyses."""
+    names = (name for name in results.manifest["files"] if name.startswith("sections/"))
+    return [AS_JSON.validate_json((results.path / name).read_bytes()) for name in names]
 
 
 def all_drawn(results: StoredResults) -> list[Drawn]:
@@ -117,6 +153,4 @@ def all_drawn(results: StoredResults) -> list[Drawn]:
     # From the back, where the slow sections are, so that no helper is left with one at the end.
     made = helpers.share(partial(_built_in_drawn, results), list(_built_in(results))[::-1])
     built_in = [section for section in reversed(made) if section]
-    stored = (name for name in results.manifest["files"] if name.startswith("sections/"))
-    added = [AS_JSON.validate_json((results.path / name).read_bytes()) for name in stored]
-    return [*built_in[:1], *added, *built_in[1:]]
+    return [*built_in[:1], *stored_sections(results), *built_in[1:]]

@@ -15,12 +15,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wuglab.contract.drawing import COLOURS, label
+from wuglab.contract.numbers import ALL
 from wuglab.contract.sections import Plot
 
 WIDTH = 7.0  # Inches: the text width of a two-column paper.
+_NARROW = 3.3  # On a phone, its lettering is then about as large as a caption's.
 _STYLE = Path(__file__).parent / "templates" / "figures.mplstyle"
 MOST_PANELS = 12
 _FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei")
+_SAVING: dict[str, Any] = {
+    "png": {"dpi": 200, "pil_kwargs": {"compress_level": 3}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
 
 
 def panels(plot: Plot) -> dict[str, pd.DataFrame]:
@@ -36,17 +42,21 @@ def caption_of(plot: Plot) -> str:
 
 
 def draw_panel(plot: Plot, ax: Axes, title: str, rows: pd.DataFrame) -> None:
-    ax.set_title(label(title, 32), y=1)  # With no y, matplotlib measures every tick for it.
+    # With no y, matplotlib measures every tick for it.
+    ax.set_title("" if title == ALL else label(title, 32), y=1)
     plot.draw(ax, rows)
 
 
-def lay_out(plot: Plot, shown: dict[str, pd.DataFrame], figure: Figure) -> Figure:
+def lay_out(
+    plot: Plot, shown: dict[str, pd.DataFrame], figure: Figure, narrow: bool = False
+) -> Figure:
     """The panels in a grid, with one legend and one label for each axis."""
     count = min(len(shown), MOST_PANELS)
-    columns = 2 if count == 4 else min(3, count)
+    columns = 1 if narrow else 2 if count == 4 else min(3, count)
     rows = math.ceil(count / columns)
     height = plot.height + 0.7 * (count == 1)
-    figure.set_size_inches(WIDTH * (0.75 if count == 1 else 1), rows * (height + 0.45) + 0.5)
+    width = _NARROW if narrow else WIDTH * (0.75 if count == 1 else 1)
+    figure.set_size_inches(width, rows * (height + 0.45) + 0.5)
     figure.set_layout_engine("constrained")
     grid = list(figure.subplots(rows, columns, sharey=plot.shared_y, squeeze=False).ravel())
     for ax in grid[count:]:
@@ -62,7 +72,8 @@ def lay_out(plot: Plot, shown: dict[str, pd.DataFrame], figure: Figure) -> Figur
             ax.xaxis.set_label_coords(0.5, 0)  # Or matplotlib measures every tick to place them.
             ax.yaxis.set_label_coords(0, 0.5)
     if handles := legend_entries(grid[:count]):
-        across = max(1, int(figure.get_figwidth() * 13 // (max(map(len, handles)) + 6)))
+        room, widths = figure.get_figwidth() * 15, [len(name) + 6 for name in handles]
+        across = len(widths) if sum(widths) <= room else max(1, int(room // max(widths)))
         labels, ncols = list(handles), min(across, len(handles))
         figure.legend(list(handles.values()), labels, loc="outside upper center", ncols=ncols)
     return figure
@@ -90,16 +101,20 @@ def house_style() -> Iterator[None]:
 
 def render(plot: Plot) -> dict[str, bytes]:
     """The plot in each format, by its suffix."""
-    options: dict[str, Any] = {
-        "png": {"dpi": 200, "pil_kwargs": {"compress_level": 3}},
-        "pdf": {"metadata": {"CreationDate": None}},
-    }
+    return _saved(plot, list(_SAVING), narrow=False)
+
+
+def render_narrow(plot: Plot) -> bytes:
+    return _saved(plot, ["png"], narrow=True)["png"]
+
+
+def _saved(plot: Plot, suffixes: list[str], narrow: bool) -> dict[str, bytes]:
     images = {}
     with house_style():
-        figure = lay_out(plot, panels(plot), Figure())
+        figure = lay_out(plot, panels(plot), Figure(), narrow)
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
         figure.set_layout_engine(None)  # Laid out once, and not again for each format.
-        for suffix, saving in options.items():
-            figure.savefig(out := io.BytesIO(), format=suffix, **saving)
+        for suffix in suffixes:
+            figure.savefig(out := io.BytesIO(), format=suffix, **_SAVING[suffix])
             images[suffix] = out.getvalue()
     return images

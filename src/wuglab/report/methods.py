@@ -1,105 +1,128 @@
-"""The methods paragraph, from a run's actual settings, conditions and analyses."""
+"""The methods, as paragraphs that can go into a paper. Each sentence is about what ran."""
 
 from collections.abc import Iterator
 
-from wuglab.contract import paper
-from wuglab.contract.numbers import counted
-from wuglab.contract.repetition import REPETITION
+from wuglab import analyses
+from wuglab.contract.numbers import counted, listed, span, span_of
 from wuglab.contract.run import MAIN, START
-from wuglab.errors import first_few
-from wuglab.results.manifest import ConditionRecord
+from wuglab.contract.verdicts import learns
+from wuglab.report.procedure import quoted
 from wuglab.results.stored import StoredResults
 from wuglab.study.carriers import carriers
-from wuglab.study.markup import with_layout_shown
 
 _QUOTED_EXPOSURES = 8
-
-
-def total(results: StoredResults, key: str) -> int:
-    return sum(contrast[key] for contrast in results.manifest["contrasts"])
-
-
-def span(values: list[int]) -> str:
-    return f"{min(values):,} to {max(values):,}" if min(values) < max(values) else f"{values[0]:,}"
-
-
-def exposures_of(results: StoredResults) -> list[tuple[str, str]]:
-    contrasts = results.manifest["contrasts"]
-    return list(dict.fromkeys((c, s) for contrast in contrasts for c, s in contrast["exposures"]))
-
-
-def conditions_of(results: StoredResults) -> list[ConditionRecord]:
-    present = set(results.summary["condition"])
-    return [record for record in results.manifest["conditions"] if record["name"] in present]
+_KINDS_OF_TEST = ("n_blanks", "n_pairs", "n_unpaired", "n_probes", "n_preferences", "n_options")
+_TIES = {"chance": "A tie earned what a guess would.", "wrong": "A tie counted as wrong."}
 
 
 def methods(results: StoredResults) -> str:
-    learns = total(results, "n_exposures") > 0
-    said = {record["name"]: record["methods"] for record in conditions_of(results) if learns}
-    text = [*_model(results, learns), *_stimuli(results), said.pop(START, ""), said.pop(MAIN, "")]
-    text += [*_selection(results)] if learns else []
-    text += [*_scoring(results), *said.values()]
-    text += [record["methods"] for record in results.manifest["analyses"]]
-    return " ".join(filter(None, text))
+    """An empty line divides the paragraphs."""
+    present = set(results.summary["condition"])
+    records = [record for record in results.manifest["conditions"] if record["name"] in present]
+    conditions = {record["name"]: record["methods"] for record in records}
+    start, training = conditions.pop(START, ""), conditions.pop(MAIN, "")
+    learning = (
+        [*_vectors(results), start, training, *_selection(results)] if learns(results) else []
+    )
+    said = {record["name"]: record["methods"] for record in results.manifest["analyses"]}
+    statistics, known_words, controls = (
+        [said.pop(kind.name, "") for kind in part]
+        for part in (analyses.RESULTS, analyses.KNOWN_WORDS, analyses.CONTROLS)
+    )
+    paragraphs = [
+        [*_model(results), *_stimuli(results)],
+        learning,
+        [*_scoring(results), *_reading(results)],
+        [*_exemplars(results), *conditions.values()],
+        [*statistics, *said.values()],
+        known_words,
+        controls,
+    ]
+    return "\n\n".join(filter(None, (" ".join(filter(None, texts)) for texts in paragraphs)))
 
 
-def _model(results: StoredResults, learns: bool) -> Iterator[str]:
+def _total(results: StoredResults, key: str) -> int:
+    return sum(contrast[key] for contrast in results.manifest["contrasts"])
+
+
+def _model(results: StoredResults) -> Iterator[str]:
     manifest = results.manifest
     model, settings = manifest["model"], manifest["settings"]
     version = f"commit {model['commit'][:10]}" if model["commit"] else ""
     version = version or f"weights {model['weights_hash'][:10]}"
     yield (
-        f"We used wuglab {manifest['packages']['wuglab']} with the frozen {model['kind']} language "
-        f"model {model['name']} ({version}, {settings['dtype']})"
-        f"{', following Misra & Kim (2023) and Kim & Smolensky (2021)' if learns else ''}."
+        f"We used wuglab {manifest['packages']['wuglab']} with the {model['kind']} language model "
+        f"{model['name']} ({version}, {settings['dtype']}), whose weights were not changed."
     )
-    if learns:
-        vectors = "one tied vector" if model["tied"] else "an input and an output vector"
-        yield (
-            f"Each novel word had {vectors}, and a fixed output bias of "
-            f"{model['output_bias']:.3g}. We ran {counted(settings['seeds'], 'seed')}."
-        )
+    if citation := manifest["study"].get("citation"):
+        yield f"The design follows {citation.rstrip('.')}."
 
 
 def _stimuli(results: StoredResults) -> Iterator[str]:
     contrasts = results.manifest["contrasts"]
-    if categories := sorted({name for contrast in contrasts for name in contrast["categories"]}):
-        names = first_few([contrast["name"] for contrast in contrasts], 10)
-        yield (
-            f"The categories were {first_few(categories, 12)}, in "
-            f"{counted(len(contrasts), 'contrast')} ({names})."
-        )
-    if learners := total(results, "n_learners"):
-        yield (
-            f"There were {counted(learners, 'independent learner')}, with "
-            f"{counted(total(results, 'n_exposures'), 'exposure')} in all."
-        )
-    elif exposures := exposures_of(results):
-        quoted = [f"“{text}” ({name})" if name else f"“{text}”" for name, text in exposures]
-        yield f"The exposures were {first_few(quoted, _QUOTED_EXPOSURES)}."
-    kinds = ("n_blanks", "n_pairs", "n_unpaired", "n_probes", "n_preferences", "n_options")
-    tests = span([sum(contrast[kind] for kind in kinds) for contrast in contrasts])
-    dev = span([contrast["n_dev"] for contrast in contrasts])
-    yield (
-        f"{'Each contrast' if contrasts[1:] else 'The study'} had {tests} test items and {dev} dev "
-        "items in use."
-    )
+    categories = sorted({name for contrast in contrasts for name in contrast["categories"]})
+    if contrasts[1:]:
+        names = listed((contrast["name"] for contrast in contrasts), 10)
+        among = f"The categories {listed(categories, 12)} made" if categories else "There were"
+        yield f"{among} {len(contrasts):,} contrasts: {names}."
+    elif categories[1:]:
+        yield f"The categories were {listed(categories, 12)}."
+    exposures = dict.fromkeys((name, text) for c in contrasts for name, text in c["exposures"])
+    if _total(results, "n_learners"):
+        learners = span_of((c["n_learners"] for c in contrasts), "independent learner")
+        taught = span_of((c["n_exposures"] for c in contrasts), "exposure")
+        each = " in each contrast" if contrasts[1:] else ""
+        yield f"We had {learners}{each}, with {taught} in all."
+    elif exposures:
+        texts = (quoted(text) + (name and f" for {name}") for name, text in exposures)
+        subject = "exposures were" if len(exposures) > 1 else "exposure was"
+        yield f"The {subject} {listed(texts, _QUOTED_EXPOSURES)}."
+    yield _tests(results)
     if credit := results.manifest["study"]["credit"]:
-        yield f"Source: {credit.rstrip('.')}."
+        yield f"Source of the stimuli: {credit.rstrip('.')}."
+
+
+def _tests(results: StoredResults) -> str:
+    contrasts = results.manifest["contrasts"]
+    rows = [sum(contrast[kind] for kind in _KINDS_OF_TEST) for contrast in contrasts]
+    items = results.summary.groupby("contrast")["n_items"].max()
+    text = f"{'Each contrast' if contrasts[1:] else 'The study'} had {span_of(items, 'test item')}"
+    if span(items) != span(rows):
+        text += f", in {span_of(rows, 'row')}: those with the same content count as one item"
+    if _total(results, "n_dev"):
+        text += f". Apart from these, it had {span_of((c['n_dev'] for c in contrasts), 'dev item')}"
+    return f"{text}."
+
+
+def _vectors(results: StoredResults) -> Iterator[str]:
+    model, seeds = results.manifest["model"], results.manifest["settings"]["seeds"]
+    vectors = (
+        "one vector, for both input and output"
+        if model["tied"]
+        else "an input and an output vector"
+    )
+    each = " for each learner" if _total(results, "n_learners") else ""
+    yield (
+        "Novel words were added to the model's vocabulary, as in Kim & Smolensky (2021) and Misra "
+        f"& Kim (2023). Each had {vectors}, and a fixed output bias of {model['output_bias']:.3g}. "
+        f"We ran {counted(seeds, 'seed')}{each}."
+    )
 
 
 def _selection(results: StoredResults) -> Iterator[str]:
     contrasts, s = results.manifest["contrasts"], results.manifest["settings"]
-    if any(contrast["n_dev"] for contrast in contrasts):
+    has_rates, has_dev = len(s["rates"]) > 1, [bool(contrast["n_dev"]) for contrast in contrasts]
+    if any(has_dev):
         steps = s["dev_every"]
-        every = "every step" if steps == 1 else f"every {steps} steps and at the last"
+        every = "at every step" if steps == 1 else f"every {steps} steps and at the last"
         score = "accuracy"
         if any(contrast["dev_unpaired"] for contrast in contrasts):
             score = "score (the good sentences' mean log-probability less the bad ones')"
-        kept = f"the rate and step with the best dev {score}"
+        kept = f"the {'rate and ' if has_rates else ''}step with the best dev {score}"
         yield f"For each seed we kept {kept}, measured {every}."
-    if not all(contrast["n_dev"] for contrast in contrasts):
-        yield "With no selection on dev items, we kept the last step at the highest rate."
+    if not all(has_dev):
+        opening = "In a contrast with no dev items, we" if any(has_dev) else "We"
+        yield f"{opening} kept the last step{' at the highest rate' if has_rates else ''}."
 
 
 def _scoring(results: StoredResults) -> Iterator[str]:
@@ -108,73 +131,73 @@ def _scoring(results: StoredResults) -> Iterator[str]:
     sentence = "log-probability" if is_causal else "pseudo-log-likelihood"
     score = "log-probability of its novel words" if s["score"] == "words" else sentence
     score += " per token" if s["per_token"] else ""
-    if total(results, "n_blanks"):
+    if _total(results, "n_blanks"):
         what = "probability at the blank" if s["score"] == "slot" else f"sentence {score}"
-        yield f"A blank was correct if its category's word gave the highest {what}."
-    if total(results, "n_pairs"):
+        yield f"An item with a blank was correct if its category's word gave the highest {what}."
+    if _total(results, "n_pairs"):
         yield f"A minimal pair was correct if the good sentence had the higher {score}."
-    if total(results, "n_options") or total(results, "n_preferences"):
-        yield f"Each alternative's {score} was turned into its share among its item's."
+    if _total(results, "n_options") or _total(results, "n_preferences"):
+        yield f"Each alternative's {score} was turned into its share of its item's probability."
     if s["answer"]:
         yield "Such an item was correct if its right alternative had the largest share."
-    if total(results, "n_blanks") or total(results, "n_pairs") or s["answer"]:
-        yield f"Ties counted as {s['ties']}, and accuracy is the mean over categories."
-    if REPETITION in set(results.comparisons["baseline"]):
-        yield (
-            "Where a pair's half repeated words of the exposures, a gain had also to exceed that "
-            "of the start, biased to prefer such halves as often."
-        )
-    if total(results, "n_unpaired"):
-        yield f"An unpaired sentence's outcome was the {score}."
-    if total(results, "n_probes") and s["similarity"] == "vectors":
-        yield (
+    if results.summary["accuracy"].notna().any():
+        yield _TIES[s["ties"]]
+        if any(contrast["categories"][1:] for contrast in manifest["contrasts"]):
+            yield "Accuracy is the mean over the categories."
+    if _total(results, "n_unpaired"):
+        yield f"A sentence with no rival was scored by the {score}."
+    if _total(results, "n_probes"):
+        yield _similarity(s["similarity"], s.get("language"))
+    if s["other_words"] == "masked":
+        yield "While one novel word was predicted, the others were masked."
+
+
+def _similarity(kind: str, language: str | None) -> str:
+    if kind == "vectors":
+        return (
             "A probe's outcome was its cosine with the novel word's output vector, about the "
             "vocabulary's mean. A probe of several tokens was their mean."
         )
-    elif total(results, "n_probes"):
-        quoted = ", ".join(f"“{text.replace('{_}', '…')}”" for text in carriers(s["language"]))
-        yield (
-            f"For similarity, the novel word and the probe each stood at the blank in {quoted} We "
-            "took the mean of the model's last states at the dots, standardised on 64 fixed words "
-            "of its vocabulary. The direction of that state was added to the direction of the "
-            "word's output vector about the vocabulary's mean, and the outcome was the cosine of "
-            "the two words' sums."
-        )
-    if s["other_words"] == "masked":
-        yield "While one novel word was predicted, the others were masked."
+    frames = listed(f"“{text.replace('{_}', '…')}”" for text in carriers(language))
+    return (
+        f"For similarity, the novel word and the probe each stood at the blank in {frames}. We "
+        "took the mean of the model's last states at the dots, standardised on 64 fixed words "
+        "of its vocabulary. The direction of that state was added to the direction of the "
+        "word's output vector about the vocabulary's mean, and the outcome was the cosine of "
+        "the two words' sums."
+    )
+
+
+def _reading(results: StoredResults) -> Iterator[str]:
+    """How the text reached the model."""
+    manifest, s = results.manifest, results.manifest["settings"]
     if s["chat"] is True:
+        used = "scored and trained on" if learns(results) else "scored"
         yield (
             "In the model's own chat template, each row's context was the user's turn and its "
-            "sentence the model's. Only that answer was scored and trained on, without the token "
-            "that ends the turn."
+            f"sentence the model's. Only that answer was {used}, without the token that ends the "
+            "turn."
         )
     elif s["context"]:
-        yield "Each row's context stood before its sentence, and was not scored."
+        yield "A row's context stood before its sentence, and was not scored."
     if chat := manifest["model"].get("chat"):
         given = "With our system message" if s["system"] else "With no system message of ours"
-        opening = with_layout_shown(chat["opening"])
-        yield f"{given}, the template put “{opening}” before the user's turn."
+        yield f"{given}, the template put {quoted(chat['opening'])} before the user's turn."
         yield f"The template's date was fixed at {chat['date']}." if chat["date"] else ""
     if s["separator"]:
         yield "The model's start token stood between utterances."
-    if s["detokenize"]:
-        yield "Any pre-tokenised sentence had the spaces before punctuation and clitics removed."
-    if counts := [n for contrast in manifest["contrasts"] for n in contrast["n_exemplars"]]:
+    # Older formats did not record whether any sentence needed it.
+    if s["detokenize"] and any(c.get("is_pretokenised", True) for c in manifest["contrasts"]):
+        yield "In pre-tokenised sentences, we removed the spaces before punctuation and clitics."
+
+
+def _exemplars(results: StoredResults) -> Iterator[str]:
+    s, contrasts = results.manifest["settings"], results.manifest["contrasts"]
+    if counts := [n for contrast in contrasts for n in contrast["n_exemplars"]]:
+        chosen = "drawn at random from" if s["exemplar_order"] == "random" else "the first on"
+        source = "our list" if s["exemplars"] else "a list of English words by frequency"
         yield (
-            f"The plane is a PCA of {span(counts)} {s['exemplar_order']} single-token "
-            f"{s['exemplar_forms']} per category (the exemplars)."
+            f"The exemplars were {span(counts)} known single-token {s['exemplar_forms']} of each "
+            f"category, {chosen} {source}. The plane is that of their first two principal "
+            "components."
         )
-
-
-def uses_lexicon(results: StoredResults) -> bool:
-    contrasts = results.manifest.get("contrasts", ())
-    has_plane = any(contrast["n_exemplars"] for contrast in contrasts)
-    return has_plane and not results.manifest["settings"]["exemplars"]
-
-
-def citations(results: StoredResults) -> list[str]:
-    credits = [
-        results.manifest["study"]["credit"],
-        paper.LEXICON_CREDIT if uses_lexicon(results) else "",
-    ]
-    return [*paper.CITATIONS, *filter(None, credits)]

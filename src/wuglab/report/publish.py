@@ -4,16 +4,19 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from wuglab import files
 from wuglab.contract.analysis import Analysis
 from wuglab.errors import InputError
 from wuglab.progress import Progress
 from wuglab.report import contents
-from wuglab.report.headline import headline_parts
+from wuglab.report.headline import Headline
 from wuglab.report.latex import to_latex
 from wuglab.report.page import render_page
 from wuglab.results import report_files
+from wuglab.results.manifest import Manifest
+from wuglab.results.manifest_file import write_manifest
 from wuglab.results.report_files import HEADLINE, PAGE
 from wuglab.results.stored import StoredResults
 
@@ -50,6 +53,18 @@ def publish(results: StoredResults, progress: Progress) -> Path:
     return results.path / PAGE
 
 
+def renew(results: StoredResults, study: dict[str, Any], progress: Progress) -> Manifest:
+    """Write a finished run's report again, if a part is missing or the `study` now describes
+    itself otherwise. Gives the manifest."""
+    manifest = results.manifest
+    if manifest["study"] == study and not report_files.is_incomplete(results.path):
+        return manifest
+    progress.say("Writing the report")
+    renewed: Manifest = {**manifest, "study": study}
+    publish(StoredResults(results.path, renewed), progress)
+    return write_manifest(results.path, renewed, complete=True)
+
+
 def _files(results: StoredResults) -> Iterator[tuple[str, bytes]]:
     sections = contents.all_drawn(results)
     pictures = (picture for section in sections for picture in section.pictures)
@@ -62,5 +77,6 @@ def _files(results: StoredResults) -> Iterator[tuple[str, bytes]]:
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"two analyses would write {twice}. Give your plot or table another name.")
     yield from outputs
-    yield HEADLINE, json.dumps(headline_parts(results)).encode()
-    yield PAGE, render_page(results, sections).encode()
+    headline = Headline(results)
+    yield HEADLINE, json.dumps(headline.as_plain_data()).encode()
+    yield PAGE, render_page(results, headline, sections).encode()

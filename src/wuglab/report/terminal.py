@@ -18,13 +18,18 @@ def headline(results: StoredResults) -> str:
     if is_as_written(results.path, HEADLINE):
         parts = json.loads((results.path / HEADLINE).read_bytes())
     else:
-        from wuglab.report.headline import headline_parts
+        from wuglab.report.headline import Headline
 
-        parts = headline_parts(results)
+        parts = Headline(results).as_plain_data()
     width = min(shutil.get_terminal_size((160, 0)).columns, 100)
     paragraphs = map(_printable, parts["paragraphs"])
-    wrapped = (textwrap.fill(text, width, break_on_hyphens=False) for text in paragraphs)
-    return "\n\n".join([*(_table(**grid) for grid in parts["grids"]), *wrapped])
+    wrapped = (_wrapped(text, width) for text in paragraphs)
+    return "\n\n".join([*wrapped, *(_table(**grid) for grid in parts["grids"])])
+
+
+def _wrapped(text: str, width: int) -> str:
+    indent = "  " if text.startswith("- ") else ""
+    return textwrap.fill(text, width, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def _printable(text: str) -> str:

@@ -4,7 +4,8 @@
   const headers = [...byId("items").tHead.rows[0].cells];
   const column = (name) => data.columns.indexOf(name);
   const collator = new Intl.Collator(undefined, { numeric: true });
-  let [count, sortedBy, sign] = [15, data.shown.length, 1];
+  const first = Number(byId("items").dataset.first);
+  let [count, sortedBy, sign] = [first, data.shown.length, 1];
 
   const menus = data.menus.map((name) => {
     const label = document.createElement("label");
@@ -33,7 +34,27 @@
       .filter(({ row }) => terms.every((term) => matches(row, term)));
     const isNumber = (text) => text !== "" && !isNaN(text);
     const order = (a, b) => (isNumber(a) && isNumber(b) ? a - b : collator.compare(a, b));
-    return rows.sort((a, b) => sign * order(a.cells[sortedBy] ?? Infinity, b.cells[sortedBy] ?? Infinity));
+    // Ties go by the same condition's other measures, such as its margin.
+    const keys = [sortedBy, ...data.measures.map((_, n) => data.shown.length + n)];
+    const compare = (a, b) => keys.reduce((sofar, n) => sofar || order(a.cells[n] ?? Infinity, b.cells[n] ?? Infinity), 0);
+    return rows.sort((a, b) => sign * compare(a, b));
+  }
+
+  // All that the controls say, since they do not print.
+  function described(total) {
+    const parts = [`${Math.min(count, total)} of ${total}`];
+    if (data.conditions.length > 1) parts.push(`for '${condition.value}'`);
+    parts.push(...menus.filter((menu) => menu.value).map((menu) => `where ${menu.name} is ${menu.value}`));
+    if (search.value.trim()) parts.push(`with “${search.value.trim()}”`);
+    parts.push(`the ${sign > 0 ? "lowest" : "highest"} ${headers[sortedBy].textContent} first`);
+    return parts.join(", ");
+  }
+
+  function asCsv() {
+    // A spreadsheet would run text that begins like a formula.
+    const text = (cell) => `"${cell.replace(/^(?=[-=+@\t\r])(?![-+]?[\d.]+$)/, "'").replaceAll('"', '""')}"`;
+    const lines = found().map(({ row, cells }) => [...[condition.value, ...row].map(text), ...cells.slice(data.shown.length)]);
+    return `\ufeff${[["condition", ...data.columns, ...data.measures].map(text), ...lines].join("\n")}\n`;
   }
 
   function draw() {
@@ -43,7 +64,10 @@
       const line = body.insertRow();
       cells.forEach((value, n) => {
         const cell = line.insertCell();
-        if (n >= data.shown.length) return Object.assign(cell, { className: "number", textContent: value?.toFixed(2) ?? "" });
+        if (n >= data.shown.length) {
+          cell.dataset.name = headers[n].textContent;
+          return Object.assign(cell, { className: "number", textContent: value?.toFixed(2).replace("-", "−") ?? "" });
+        }
         addSentence(cell, value);
         if (data.shown[n] !== "sentence") return;
         cell.className = "long";
@@ -51,7 +75,7 @@
       });
     }
     headers.forEach((header, n) => header.setAttribute("aria-sort", n !== sortedBy ? "none" : sign > 0 ? "ascending" : "descending"));
-    byId("item-count").textContent = `${Math.min(count, rows.length)} of ${rows.length}, for '${condition.value}'`;
+    byId("item-count").textContent = described(rows.length);
     more.hidden = count >= rows.length;
   }
 
@@ -63,13 +87,16 @@
   });
   for (const control of [condition, search, ...menus]) {
     control.oninput = () => {
-      count = 15;
+      count = first;
       draw();
     };
   }
   more.onclick = () => {
     count += 100;
     draw();
+  };
+  byId("item-save").onclick = (event) => {
+    event.target.href = URL.createObjectURL(new Blob([asCsv()], { type: "text/csv" }));
   };
   keepInStep(draw);
 })();

@@ -21,6 +21,17 @@ function keepInStep(draw) {
   addEventListener("pageshow", () => setTimeout(draw));
 }
 
+// A link may lead into a fold, which older browsers leave shut.
+function unfold() {
+  const target = byId(decodeURIComponent(location.hash.slice(1)));
+  const fold = target?.closest("details");
+  if (!fold || fold.open) return;
+  fold.open = true;
+  target.scrollIntoView();
+}
+addEventListener("hashchange", unfold);
+keepInStep(unfold);
+
 document.documentElement.classList.add("with-scripts");
 let openedForPrint = [];
 addEventListener("beforeprint", () => {

@@ -115,6 +115,6 @@
   };
   panel.onchange = seed.onchange = restart;
   step.oninput = draw;
-  addEventListener("resize", draw);
+  new ResizeObserver(draw).observe(svg); // It has no size until its fold is opened.
   keepInStep(restart);
 })();
