@@ -94,7 +94,7 @@ def verdicts(results, *topics):
 
 PAPER = (
     "trained words generalise",
-    "untrained points",
+    "random points",
     "direction",
     "apart",
     "enough",
@@ -115,7 +115,7 @@ def test_when_the_plane_carries_the_category(world):
     for condition in ("untrained", "shuffled", "plane-removed"):
         assert found[condition] == pytest.approx(0.5, abs=0.13)
     assert found["random-plane"] < found["plane-only"] - 0.1
-    assert verdicts(results, *PAPER, "via exemplars") == ["Yes"] * 7
+    assert verdicts(results, *PAPER, "by way of known words") == ["Yes"] * 7
 
 
 def test_when_words_generalise_outside_the_plane(world):
@@ -126,7 +126,7 @@ def test_when_words_generalise_outside_the_plane(world):
         assert found[condition] == pytest.approx(0.5, abs=0.13)
     assert results.movement.plane_share.mean() < 0.05
     assert [v[:2] for v in verdicts(results, *PAPER)] == ["Ye", "No", "No", "No", "No", "No"]
-    assert verdicts(results, "via exemplars") == ["No"]
+    assert verdicts(results, "by way of known words") == ["No"]
 
 
 def test_when_there_is_nothing_to_learn(world):
@@ -329,12 +329,16 @@ def test_the_figure_and_table_show_the_count_of_the_verdict(world):
             holm(np.array(p)),
         )
         section = built_in_sections(results)["movement"]
-        section.plots[0].draw(ax := Figure().subplots(), section.plots[0].rows)
+        plot, grid = (
+            next(part for part in parts if part.name == "movement")
+            for parts in (section.plots, section.tables)
+        )
+        plot.draw(ax := Figure().subplots(), plot.rows)
         above = table.movement[plane].to_numpy() > [
             bar.get_y() + bar.get_height() for bar in ax.patches
         ]
-        assert f"{count} of 2 words go reliably" in section.findings[0].answer
-        assert above.sum() == sum("*" in row[2] for row in section.tables[0].rows) == count
+        assert f"{count} of 2 words go reliably" in section.findings[1].answer
+        assert above.sum() == sum("*" in row[2] for row in grid.rows) == count
 
 
 def test_the_neighbours_are_the_nearest_by_cosine(run, study, tiny_lab):

@@ -73,7 +73,7 @@ def test_the_true_account_is_found(intervene, ways, words, feature, account):
 @pytest.mark.parametrize(
     ("ways", "analogy", "expected"),
     [
-        ({"by_word": 1}, True, "relies on what its nearest exemplars have beyond that in 1"),
+        ({"by_word": 1}, True, "It relies on what its nearest exemplars have beyond that."),
         ({"shared": 1}, True, "So it works by an abstraction that known words share."),
         ({"shared": 1}, False, "Not shown. Whether known words are enough was not tested"),
     ],
@@ -265,7 +265,7 @@ def test_the_remembered_context_says_why_it_cannot_account_for_agreement(interve
     stock, options = planted.make(shared=1), {"controls": True, "analogy": True}
     results = intervene(stock, None, interventions=False, **options)
     assert set(results.accounts.account) == {"analogy", "centroid", "all"}
-    assert "does not apply here" in Accounts().section(results).text
+    assert "remembered" not in Accounts().section(results).text
     options["exemplars"] = planted.write_exemplars(tmp_path / "known.csv")
     said = str(wuglab.check(planted.agreement(), model=wuglab.Lab(*stock), **options))
     assert "Left out: memory. It gives a word only the output vector" in said

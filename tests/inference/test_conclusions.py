@@ -213,7 +213,7 @@ def test_a_words_exposures_give_its_rows_their_columns(run, planted):
         rows += [{"sentence": planted.frame(f"{{w{n}}}", "a")} for _ in range(3)]
     results = run(table(rows), model=planted.model, by="kind", score="words", **QUICK)
     assert list(results.items.exposure_kind[:9]) == list("aaabbbaaa")
-    assert answer(results, "by exposure_kind?").startswith("Yes. b less a is -")
+    assert answer(results, "by exposure_kind?").startswith("Yes. 'b' less 'a' is -")
 
 
 @pytest.mark.slow
@@ -344,7 +344,7 @@ def test_columns_that_cannot_be_told_apart_show_nothing(run, planted):
         for other in ("font", "part")
     )
     assert "confounded with font" in answer(same, "by cue?")
-    assert [text[:9] for _, text in main_findings(same)[1:]] == ["Not shown"] * 2
+    assert [text[:9] for _, text in list(main_findings(same))[1:]] == ["Not shown"] * 2
     assert answer(nested, "by cue?").startswith("Yes.")
 
 

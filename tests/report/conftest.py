@@ -15,7 +15,7 @@ def browse():
         pytest.skip("needs chromium")
 
     @contextmanager
-    def opened(results, width=1280, scripts=True):
+    def opened(results, width=1280, scripts=True, unfolded=False):
         faults, address = [], (results.path / "report.html").as_uri()
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
@@ -26,6 +26,8 @@ def browse():
             own = (address, "data:")
             page.on("request", lambda r: r.url.startswith(own) or faults.append(r.url))
             page.goto(address)
+            if unfolded:
+                page.locator("details").evaluate_all("all => all.forEach(d => d.open = true)")
             yield page
             browser.close()
         assert faults == []

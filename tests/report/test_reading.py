@@ -38,25 +38,38 @@ def column(page, name):
     return page.locator(f"#items td:nth-child({place})").all_inner_texts()
 
 
+def numbers(page, name):
+    return [float(text.replace("−", "-")) for text in column(page, name)]
+
+
+def test_the_answer_comes_first_and_the_controls_are_folded(results, browse):
+    with browse(results) as page:
+        assert page.locator("#overview img").bounding_box()["y"] < 400
+        assert page.is_visible("#table-accuracy") and not page.is_visible("#section-intrusion")
+        link = page.locator("#findings a").last
+        link.click()
+        page.wait_for_selector(link.get_attribute("href"), state="visible", timeout=5000)
+
+
 def test_the_top_says_what_was_done_and_the_methods_are_complete(results, browse):
     exposures = [sentence for _, sentence in results.manifest["contrasts"][0]["exposures"]]
     with browse(results) as page:
         top, methods = page.inner_text("#overview"), page.inner_text("#methods")
-        for words in ("language model", "made-up", "one sentence", "stimuli come from", *exposures):
-            assert words in top
+        assert all(words in top for words in ("language model", "made-up", "one example"))
+        assert all(sentence in page.inner_text("#stimuli") for sentence in exposures)
         assert any(sentence in page.inner_text("#example") for sentence in results.items.sentence)
         for words in ("Misra & Kim (2023)", "adj, noun", "12 test items", "swapped", *exposures):
             assert words in methods
         assert "@" in page.inner_text("#bibtex") and "Misra" in page.inner_text("#bibtex")
         for link in page.locator("#contents a").all():
             assert page.locator(link.get_attribute("href")).count() == 1
-        assert "5 of the 7 seeds" in page.inner_text("body")
+        assert "5 of the 7 seeds" in page.text_content("main")
         assert not re.search(r"[-−]0\.0+(?!\d)", page.text_content("main").partition('{"')[0])
     assert number(-0.001) == "0.00"
 
 
 def test_the_plane_has_one_scale_and_serves_the_keyboard(results, browse):
-    with browse(results) as page:
+    with browse(results, unfolded=True) as page:
         scales = []
         for axis in "xy":
             first, second = page.locator(f".tick-{axis}").all()[:2]
@@ -72,7 +85,7 @@ def test_the_plane_has_one_scale_and_serves_the_keyboard(results, browse):
 
 
 def test_the_controls_and_the_page_agree(results, browse):
-    with browse(results) as page:
+    with browse(results, unfolded=True) as page:
         page.locator(".exemplar").first.click(force=True)
         assert page.is_visible("#plane-word")
         page.select_option("#plane-panel", "noun-verb")
@@ -80,6 +93,7 @@ def test_the_controls_and_the_page_agree(results, browse):
         page.select_option("#item-menus select[name=contrast]", "adj-verb")
         page.goto("data:text/html,elsewhere")
         page.go_back()
+        page.locator("details").evaluate_all("all => all.forEach(d => d.open = true)")
         page.wait_for_timeout(200)
         shown = re.findall(r"\w+", page.inner_text("#plane-legend"))
         assert shown == page.input_value("#plane-panel").split("-")
@@ -101,8 +115,23 @@ def test_items_can_be_found_and_sorted(results, browse):
         rows = results.item_summary.query(
             "contrast == 'adj-noun' and size == 'short' and condition == 'untrained'"
         )
-        margins = list(map(float, column(page, "margin")))
+        margins = numbers(page, "margin (nats)")
         assert margins == pytest.approx(sorted(rows.margin), abs=0.011)
+        assert page.inner_text("#item-count") == (
+            f"{len(rows)} of {len(rows)}, for 'untrained', where contrast is adj-noun, "
+            "where size is short, the lowest margin (nats) first"
+        )
+        with page.expect_download() as download:
+            page.click("#item-save")
+        assert list(pd.read_csv(download.value.path()).margin) == pytest.approx(margins, abs=0.011)
+
+
+def test_items_that_tie_go_by_the_chosen_conditions_margin(results, browse):
+    with browse(results) as page:
+        page.select_option("#item-condition", "analogy")
+        page.click("#item-more")
+        shown = list(zip(numbers(page, "accuracy"), numbers(page, "margin (nats)"), strict=True))
+    assert len(dict(shown)) < len(shown) and shown == sorted(shown)
 
 
 def test_without_scripts_no_section_is_empty(results, browse):
@@ -113,14 +142,11 @@ def test_without_scripts_no_section_is_empty(results, browse):
         assert not page.locator("select:visible, input:visible").count()
 
 
-def test_row_labels_stay_on_a_phone(results, browse):
-    with browse(results, 390) as page:
-        label = page.locator("#table-accuracy tbody td").first
-        before = label.bounding_box()["x"]
-        scroll = "t => t.parentElement.scrollLeft = 999"
-        page.locator("#table-accuracy").evaluate(scroll)
-        assert page.locator("#table-accuracy").evaluate("t => t.parentElement.scrollLeft") > 0
-        assert label.bounding_box()["x"] == pytest.approx(before, abs=1)
+def test_nothing_needs_swiping_on_a_phone(results, browse):
+    with browse(results, 390, unfolded=True) as page:
+        ends = "all => all.map(part => part.getBoundingClientRect().right)"
+        assert max(page.locator("img, td").evaluate_all(ends)) <= 390
+        assert page.locator("#table-accuracy td.number").first.is_visible()
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs poppler")
@@ -145,7 +171,7 @@ def test_figures_and_tables_are_saved_from_the_page(results, browse):
             page.click(f"a[download='{name}']")
         return Path(download.value.path()).read_bytes()
 
-    with browse(results) as page:
+    with browse(results, unfolded=True) as page:
         assert saved("plane.pdf") == (results.path / "figures" / "plane.pdf").read_bytes()
         assert saved("accuracy.tex") == (results.path / "latex" / "accuracy.tex").read_bytes()
         table = list(csv.reader(io.StringIO(saved("accuracy.csv").decode("utf-8-sig"))))
@@ -175,6 +201,19 @@ def test_latex_names_its_engine_where_pdflatex_would_stop():
     assert "xelatex" in ipa and "xelatex" not in plain
 
 
+@pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="no LaTeX")
+def test_a_wide_and_long_table_fits_its_pages_at_one_size():
+    header = ["condition", *(f"adjective-verb{n}" for n in range(9))]
+    rows = [[f"row{n}", *["-0.51 [-0.62, -0.40]"] * 9] for n in range(50)]
+    table = to_latex(Grid("t", "Wide.", header, rows))
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    Path("t.tex").write_text(f"{start}\n{table}\\end{{document}}", "utf-8")
+    subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], check=True, stdin=subprocess.DEVNULL)
+    assert not re.search("Overfull|too large", Path("t.log").read_text("latin-1"))
+    printed = subprocess.run(["pdftotext", "t.pdf", "-"], capture_output=True, text=True).stdout
+    assert printed.count("−0.51") == 450 and "resizebox" not in table
+
+
 def test_many_learners_are_summarised_by_factor(saved):
     sentences = [f"the {a} {{wug}} {v} it." for a in tiny.ADJECTIVES for v in tiny.VERBS][:140]
     taught = pd.DataFrame({"split": "train", "sentence": sentences})
@@ -184,7 +223,9 @@ def test_many_learners_are_summarised_by_factor(saved):
     results = wuglab.run(pd.concat([taught, tests]), model=saved("gpt2"), **options)
     heights = [Image.open(path).height for path in (results.path / "figures").glob("*.png")]
     assert heights and max(heights) < 1500
-    assert f"{len(taught)} learners" in (results.path / "report.html").read_text("utf-8")
+    assert f"{len(taught)} independent learners" in (results.path / "report.html").read_text(
+        "utf-8"
+    )
 
 
 @pytest.mark.parametrize(

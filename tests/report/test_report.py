@@ -35,7 +35,7 @@ def results(tmp_path_factory, saved):
 
 @pytest.fixture(params=[1280, 390], ids=["laptop", "phone"])
 def page(results, browse, request):
-    with browse(results, request.param) as page:
+    with browse(results, request.param, unfolded=True) as page:
         yield page
 
 
@@ -88,7 +88,7 @@ def test_names_stay_text_in_figures(results):
 def test_the_latex_compiles_and_names_stay_text(results):
     tables = "".join(path.read_text("utf-8") for path in (results.path / "latex").iterdir())
     with open("all.tex", "w", encoding="utf-8") as file:
-        file.write(r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}")
+        file.write(r"\documentclass{article}\usepackage{booktabs}\begin{document}")
         file.write(f"\n{tables}\\end{{document}}")
     subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], check=True, stdin=subprocess.DEVNULL)
     assert "<script>alert(1)</script>" in pdf_text("all.pdf")

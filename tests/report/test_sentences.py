@@ -11,6 +11,7 @@ import tiny
 
 import wuglab
 from wuglab.contract.numbers import number, whole_percent, widest_range
+from wuglab.report.findings import top_findings
 from wuglab.report.summary import summary_of
 from wuglab.report.terms import Glossary
 
@@ -91,10 +92,10 @@ def test_a_page_leads_with_its_answer_and_mentions_only_what_ran(ran, name):
     for link in re.findall(r'href="#([^"]+)"', page):
         assert f'id="{link}"' in page
     for pattern, had in what_it_had(results).items():
-        assert had or not (found := re.search(f"(?i).{{0,60}}({pattern}).{{0,40}}", text)), found[0]
+        assert had or not re.findall(f"(?i).{{0,60}}(?:{pattern}).{{0,40}}", text)
     prose = text_of(re.sub(r"(?s)<tbody>.*?</tbody>", "", page))
     unfit = r"\b(nan|inf|logprob|surely|1 (items|seeds|rows))\b|from (?P<end>[\d.]+) to (?P=end)\b"
-    assert not (found := re.search(f".{{0,60}}({unfit})", prose)), found[0]
+    assert not re.findall(unfit, prose)
 
 
 @pytest.mark.parametrize("name", ["categories", "two frames", "rated probes", "preference"])
@@ -187,6 +188,19 @@ def test_learners_are_shown_apart_and_the_worst_disagreement_is_named(ran):
 def test_a_preference_has_no_star_and_no_accuracy(ran):
     _, page = ran("preference")
     assert " / *" not in page and "the model" in text_of(page)
+
+
+def test_a_reliable_difference_between_two_shares_at_the_ceiling_is_no_finding(ran):
+    results, page = ran("preference")
+    assert 0 < results.tests.ci_low[0] < results.tests.ci_high[0] < 0.01
+    assert "Do the results differ by side? No." in text_of(page)
+
+
+def test_no_larger_sample_is_promised_where_the_start_is_perfect(ran):
+    results, _ = ran("pairs by a column")
+    assert (results.summary.query("condition == 'untrained'").accuracy == 1).all()
+    answer = top_findings(results.untouched)[0].answer
+    assert "can be got right without learning" in answer and "would settle" not in answer
 
 
 def test_ties_are_said_as_ties(saved):

@@ -1,6 +1,6 @@
 """The finding, the figure and the table of `carry_over`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -51,7 +51,8 @@ def section(results: StoredResults) -> Section:
     caption = (
         f"The gain from training in {outcome}{beyond}, by where the word was taught and tested"
     )
-    draw, height = partial(_as_matrix, label=f"Gain in {outcome}"), 0.25 * levels
+    draw: Callable[[Axes, pd.DataFrame], None]
+    draw, height = _as_matrix, 0.25 * levels
     if levels <= _MOST_AS_DOTS:
         caption += verdicts.with_intervals(results, gains)
         draw, height = partial(_as_dots, label=f"Gain in {outcome}"), 0.35 * levels - 0.3
@@ -165,7 +166,7 @@ def _as_dots(ax: Axes, rows: pd.DataFrame, label: str) -> None:
     ax.set_xlabel(label)
 
 
-def _as_matrix(ax: Axes, rows: pd.DataFrame, label: str) -> None:
+def _as_matrix(ax: Axes, rows: pd.DataFrame) -> None:
     gains = rows.pivot(index="taught", columns="tested", values="beyond")
     most = max(rows["beyond"].abs().max(), 1e-9)
     ax.imshow(gains, cmap="RdBu", vmin=-most, vmax=most, aspect="auto")

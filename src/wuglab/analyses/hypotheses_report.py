@@ -44,15 +44,16 @@ def judged_tests(results: StoredResults, table: pd.DataFrame) -> pd.DataFrame:
 
     A difference counts so far as its controls do not give it. One in a share must also be there
     before they are taken off, since a control at the floor or the ceiling can make one by itself.
-    So must one between variants, whose controls differ. These are paired so closely that the
-    least difference is reliable, so there it must also be one that could matter.
+    So must one between variants, whose controls differ. Variants are paired so closely, and shares
+    near a bound vary so little, that the least difference is reliable. So there it must also be
+    one that could matter.
     """
     alpha = verdicts.alpha(results)
     needs_both = table["outcome"].isin(["accuracy", "probability"]) | (table["by"] == CONDITION)
     agrees = (table["p_holm"] < alpha) & (table["difference"] * table["beyond"] > 0)
     shown = (table["p_beyond_holm"] < alpha) & (agrees | ~needs_both)
     ends = table[["ci_low", "ci_high", "beyond_low", "beyond_high"]].abs().max(axis=1, skipna=False)
-    shown &= (table["by"] != CONDITION) | ~(ends < table["smallest"])
+    shown &= ~(needs_both & (table["kind"] != "trend") & (ends < table["smallest"]))
     verdict, turns = judge(shown, ends, table["smallest"]), pd.Series("", table.index)
 
     def direction(column: str) -> pd.Series:
@@ -210,7 +211,7 @@ def answer(results: StoredResults, tests: pd.DataFrame) -> str:
     first: Any = next(said.itertuples())
     if first.caveat.startswith(CONFOUNDED):
         text += f" But that is {first.caveat}, and no larger sample would tell the two apart."
-    elif opening == NO and first.by == CONDITION and first.p_holm < verdicts.alpha(results):
+    elif opening == NO and first.p_holm < verdicts.alpha(results):
         text += verdicts.TOO_SMALL
     elif opening == NOT_SHOWN:
         if first.p_holm < verdicts.alpha(results) and first.control and not first.turns:

@@ -76,7 +76,7 @@ class People(Analysis):
                 ]
             points.append(agreement.points().assign(**labels))
         columns = [c for c in self.columns["correlations"].split() if not c.endswith("_holm")]
-        correlations = pd.DataFrame(rows, columns=columns).fillna({"limited_by": ""})
+        correlations = pd.DataFrame([{"limited_by": ""} | row for row in rows], columns=columns)
         return {"correlations": correlations, "judgements": pd.concat(points, ignore_index=True)}
 
     def section(self, results: StoredResults) -> Section | None:

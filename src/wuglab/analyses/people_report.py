@@ -76,12 +76,9 @@ class _Claim:
     @property
     def without_length(self) -> str:
         """Empty where length has no hold on the outcome."""
-        differs = (self.tested["beyond"] != self.tested["spearman"]) & self.tested[
-            "spearman"
-        ].notna()
-        return (
-            _said(self.tested, _BEYOND_LENGTH) if differs.any() and not self.results.caveat else ""
-        )
+        rows = self.tested.dropna(subset="spearman")
+        differs = (rows["beyond"] != rows["spearman"]).any() and not self.results.caveat
+        return _said(self.tested, _BEYOND_LENGTH) if differs else ""
 
     @cached_property
     def levels(self) -> pd.DataFrame:
@@ -115,11 +112,10 @@ def finding(results: StoredResults) -> Finding:
     if len(claim.alone):
         kind, other = ("form", "item") if claim.of_forms else ("probe", "learner")
         named = f" (by {claim.alone['kinds'].iloc[0]})" if claim.of_forms else ""
-        answer += (
-            f" People's own mean for each {kind}{named} would give "
-            f"{_said(claim.alone[claim.alone['group'] == claim.group])}. Within one {kind}, from "
-            f"{other} to {other}, the model's is {_said(claim.within)}."
-        )
+        if len(means := claim.alone[claim.alone["group"] == claim.group].dropna(subset="spearman")):
+            answer += f" People's own mean for each {kind}{named} would give {_said(means)}."
+        answer += f" Within one {kind}, from {other} to {other}, the model's is "
+        answer += f"{_said(claim.within)}."
     for row in claim.tested[claim.judged == NOT_SHOWN][:1].itertuples():
         answer += verdicts.what_would_settle(row)
     if claim.main == MAIN:

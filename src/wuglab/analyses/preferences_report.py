@@ -37,9 +37,8 @@ def preferences_section(results: StoredResults) -> Section:
         ax.set_xlabel("Share of the items")
 
     caption = f"{_WINS}{verdicts.whose(results, main)}{verdicts.with_intervals(results, table)}."
-    caption += f" The first {_MOST_ROWS} of {names.nunique()} rows." * (
-        names.nunique() > _MOST_ROWS
-    )
+    if names.nunique() > _MOST_ROWS:
+        caption += f" The first {_MOST_ROWS} of {names.nunique()} rows."
     table = table[names.isin(shown)]
     height = max(0.22 * len(shown), 0.07 * len(table) / table["contrast"].nunique()) - 0.2
     plot = Plot("preferences", caption, draw, table, height=max(height, 0.5))
@@ -112,10 +111,9 @@ def statements(results: StoredResults) -> Iterator[str]:
     lead: Any = next(
         own.sort_values("by", key=lambda by: by != SPELLING, kind="stable").itertuples()
     )
-    first, subject = (
-        _forms_of(results, lead)[0],
-        "the model" if main == START else "the trained words",
-    )
+    first = _forms_of(results, lead)[0]
+    subject = "the model" if main == START else "the trained words"
+    scope = "over all the items " if list(_levels(own)) else ""
     share = interval_in_percent(*first[["preferred", "ci_low", "ci_high"]])
     wins = f"the likeliest in {share} of the items"
     if lead.verdict == YES:
@@ -126,22 +124,16 @@ def statements(results: StoredResults) -> Iterator[str]:
         elif main != START and (start["verdict"], start["form"]) == (YES, lead.form):
             text += ", but so do the untrained words"
     elif lead.verdict == NO:
-        text = f"over all the items no form is preferred, and '{lead.form}' is {wins}"
+        text = f"{scope}no form is preferred, and '{lead.form}' is {wins}"
     else:
-        text = (
-            f"over all the items no form is shown to be preferred, though '{lead.form}' is {wins}"
-        )
+        text = f"{scope}no form is shown to be preferred, though '{lead.form}' is {wins}"
     for by, levels in _levels(own):
-        if (
-            (levels["verdict"] == YES) & ((levels["form"] != lead.form) | (lead.verdict != YES))
-        ).any():
+        is_news = (levels["form"] != lead.form) | (lead.verdict != YES)
+        if (is_news & (levels["verdict"] == YES)).any():
             text += f"; by {by}, it is {_by_form(results, levels, ', and ')}"
             break
-    text = (
-        f"in {named(contrasts[0])}, the first of {len(contrasts)}, {text}"
-        if contrasts[1:].size
-        else text
-    )
+    if len(contrasts) > 1:
+        text = f"in {named(contrasts[0])}, the first of {len(contrasts)}, {text}"
     yield as_sentence(text)
 
 

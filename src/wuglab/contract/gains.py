@@ -96,7 +96,7 @@ def doubt_about(results: StoredResults, claims: pd.DataFrame) -> str:
     if len(claims):
         return "that turns on how far the words were trained"
     if verdicts.mean_accuracy(results, START, judged.index) > ceiling.EASY:
-        return "these items can be got right without learning"
+        return "that leaves little room to show learning"
     return ""
 
 
@@ -138,9 +138,9 @@ def _answer(results: StoredResults, condition: str, claims: pd.DataFrame, outcom
             f"{'the' if lead else 'The'} change {f'from {start!r} ' if further else ''}is {change}"
         )
     gained = plain.groupby("contrast", sort=False)["holds"].all()
-    answer = f"{opening} {lead}{scores}."
+    answer = f"{opening} {lead}{scores}.{_faulty_test(results)}"
     answer += f" The gain is {verdicts.reliable_in(gained)}."
-    answer += _faulty_test(results) + _exceptions(results, claims, judged, outcome)
+    answer += _exceptions(results, claims, judged, outcome)
     answer += _budget(claims)
     if others is not None:
         answer += _like_them(results, others, outcome)
@@ -174,14 +174,11 @@ def _exceptions(
     if len(worse := claims[is_plain & claims["fails"]]):
         text += f" It is reliably worse{against(worse, 'than')}{where(worse)}."
     weak, is_open = claims[is_plain & ~claims["holds"]], claims["contrast"].map(judged) == NOT_SHOWN
-    if (
-        len(weak)
-        and worse.empty
-        and verdicts.mean_accuracy(results, START, judged.index) > ceiling.EASY
-    ):
+    are_easy = worse.empty and verdicts.mean_accuracy(results, START, judged.index) > ceiling.EASY
+    if len(weak) and are_easy:
         text += " These items can be got right without learning, so they can hardly show it."
     elif outcome == "accuracy" and len(unsure := weak[is_open[weak.index]]):
-        text += f" The gain{where(unsure[:1])} is {effect(results, unsure[:1])}."
+        text += f" Its size{where(unsure[:1])} is {effect(results, unsure[:1])}."
     if len(leaning := weak[weak["margin_low"] > 0]):
         text += f" The margins do rise{against(leaning, 'over')}{where(leaning)}."
     # Frequency is named where it takes away some of a gain.
@@ -207,7 +204,7 @@ def _exceptions(
         is_small = repeated["difference"] < repeated["smallest"]
         is_hopeless |= claims["contrast"].isin(repeated.loc[is_small, "contrast"])
     standing = claims["contrast"].map(ceiling.standing(results)["standing"])
-    is_hopeless |= standing.isin(ceiling.AT_FAULT)
+    is_hopeless |= standing.isin(ceiling.AT_FAULT) | (are_easy & (claims["difference"] <= 0))
     unsettled = claims[is_open & ~claims["holds"] & ~is_hopeless].sort_values(
         "p", ascending=False, na_position="first"
     )

@@ -15,7 +15,7 @@ _SUBJECTS = {
     "analogy": "words that are not trained, but averaged from known ones,",
     "memory": "words that are not trained, but only remember their context,",
     "region": "words that are not trained, but drawn from among known ones,",
-    "in-context": "words that are not trained, but only shown in a prompt,",
+    "in-context": "words that are only shown in a prompt",
     "in-context-spelled": "spelled words that are only shown in a prompt",
 }
 
@@ -41,6 +41,13 @@ def of(results: StoredResults, condition: str) -> Iterator[str]:
     if condition != MAIN and verdicts.damage(results, [condition]):
         text += ", though they damage the model"
     yield as_sentence(text)
+
+
+def training_gains(results: StoredResults) -> bool:
+    """Whether it is shown in any contrast."""
+    if MAIN not in set(results.comparisons["condition"]):
+        return False
+    return bool((gains.verdicts_by_contrast(results, gains.claims_of(results, MAIN)) == YES).any())
 
 
 def _stated(judged: pd.Series, holds: str, fails: str) -> str:

@@ -82,9 +82,9 @@ def what_was_done(results: StoredResults) -> str:
         each = f"{learners:,} times over, each time "
         examples += " a word" if words > 1 else ""
     first = quoted(table["text"].iloc[0], _LONGEST_QUOTE)
-    such = f"such as {first}" if table["text"].nunique() > 1 else f"namely {first}"
+    such = f" such as {first}" if table["text"].nunique() > 1 else f", {first}"
     them = "it" if words == 1 else "them"
-    taught = f"We taught {what} to the {subject}, {each}from {examples} {such}"
+    taught = f"We taught {what} to the {subject}, {each}from {examples}{such}"
     return f"{taught}, and tested {them} on {tests}."
 
 

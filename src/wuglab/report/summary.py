@@ -26,6 +26,7 @@ from wuglab.report.procedure import what_was_done
 from wuglab.results.stored import StoredResults
 
 _SENTENCES_FOUND = 2
+_UNITS_OF_TEACHING = ("learners", "words", "exposures")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def summary_of(results: StoredResults) -> Summary:
 
 def _usual_question(results: StoredResults) -> str:
     asked = (finding.question for finding in main_findings(results))
-    return next(asked, f"How are the items of {results.manifest['study']['name']} scored?")
+    return next(asked, "How does the model score the test items?")
 
 
 def _statements(results: StoredResults) -> Iterator[str]:
@@ -66,7 +67,9 @@ def _statements(results: StoredResults) -> Iterator[str]:
     following += [] if has_accuracy else [gain_statements.of(results, MAIN)]
     if not (has_accuracy or any(map(results.has, ("carry_over", "leads", "correlations")))):
         following.append(_mean_outcome(results))
-    others = [*requested_conditions(results), *ABOUT_KNOWN_WORDS] if has_accuracy else []
+    others = requested_conditions(results) if has_accuracy else []
+    if has_accuracy and gain_statements.training_gains(results):  # Else there is none to explain.
+        others += ABOUT_KNOWN_WORDS
     yield from chain(*leading, *following, *(gain_statements.of(results, name) for name in others))
     yield from _scope(results)
 
@@ -100,12 +103,8 @@ def _scope(results: StoredResults) -> Iterator[str]:
     sampled = listed(
         f"{span(numbers)} {name}" for name, numbers in counts.items() if max(numbers) > 1
     )
-    are_sampled = results.has("other_exposures") or {"learners", "words", "exposures"} & {
-        *counts.index
-    }
-    alone = (
-        "" if are_sampled or not verdicts.learns(results) else ", and is about these examples alone"
-    )
+    vary = results.has("other_exposures") or counts.index.isin(_UNITS_OF_TEACHING).any()
+    alone = ", and is about these examples alone" if verdicts.learns(results) and not vary else ""
     yield f"This rests on {sampled}{alone}."
 
 
@@ -124,14 +123,10 @@ def _figure(results: StoredResults) -> str:
     if results.has("leads"):
         return "preferences"
     if results.summary["accuracy"].notna().any():
+        if verdicts.learns(results):
+            return "generalisation"
         has_levels = results.has("effects") and (results.effects["by"] != ALL).any()
-        return (
-            "generalisation"
-            if verdicts.learns(results)
-            else "effects"
-            if has_levels
-            else "accuracy"
-        )
+        return "effects" if has_levels else "accuracy"
     if results.has("correlations"):
         has_rivals = results.correlations.query(f"condition == '{MAIN}'")["spearman"].notna().any()
         return "correlations" if has_rivals else "people"
