@@ -88,7 +88,10 @@ def test_a_second_process_is_refused(run, study, saved):
         run(study, model=saved("bert"), output="out")
 
 
-@pytest.mark.parametrize("version", ["format-1", "format-2"])
+VERSIONS = ["format-1", "format-2", "format-3"]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
 def test_a_stored_folder_opens_whole_and_reports(version):
     results = wuglab.load(shutil.copytree(STORED / version / "results", "old"))
     before = {path: path.read_bytes() for path in results.path.glob("*.*")}
@@ -100,16 +103,31 @@ def test_a_stored_folder_opens_whole_and_reports(version):
     assert results.vectors["noun-verb/trained/noun"].shape == (2, 32)
     page = wuglab.rebuild_report("old").read_text("utf-8")
     assert "Do the trained words generalise?" in page and "end closer to their category?" in page
-    assert "stored by an older wuglab" in page and "stored by an older wuglab" in repr(results)
-    assert "the older 95% intervals" in Path("old/latex/accuracy.tex").read_text().replace("\\", "")
-    assert "generalise?</a></dt><dd>Not judged" in page
+    marks_of_age = [
+        "stored by an older wuglab" in page,
+        "stored by an older wuglab" in repr(results),
+        "the older 95% intervals" in Path("old/latex/accuracy.tex").read_text().replace("\\", ""),
+        "generalise?</a></dt><dd>Not judged" in page,
+    ]
+    assert marks_of_age == [version != "format-3"] * 4
     assert all(path.read_bytes() == content for path, content in before.items())
     study = load_study(STORED / version / "study", {})
     assert study.digest == results.manifest["study"]["stimuli_hash"]
     assert (len(study.exemplars), study.settings.steps) == (23, 3)
 
 
-@pytest.mark.parametrize("version", ["format-1", "format-2"])
+def test_a_folder_of_format_3_keeps_its_question_its_variant_and_the_users_section():
+    page = wuglab.rebuild_report(shutil.copytree(STORED / "format-3" / "results", "old"))
+    for words in (
+        "Is a stored folder whole?",
+        "The design follows",
+        "brief",
+        "vector&#39;s length",
+    ):
+        assert words in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize("version", VERSIONS)
 def test_a_stored_folder_exports_and_gives_live_words(version):
     """Its model is stored too, since random weights differ between versions of torch."""
     results = wuglab.load(STORED / version / "results")
