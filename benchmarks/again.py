@@ -6,7 +6,6 @@ from statistics import median
 
 import flags
 from measure import PLAIN_WUGLAB, measure, publish_table, scratch
-from releases import LABELS, source_of
 
 import wuglab
 
@@ -22,20 +21,11 @@ Measured = tuple[dict[str, float], dict[str, str]]  # Seconds and ratios, by the
 
 
 def finished(given: Namespace) -> Measured:
-    """Each version has its own results and cache. They take turns, in case the machine drifts."""
-    sources = {version: source_of(version) for version in LABELS}
-    run = (*RUN, given.study, "--model", given.masked, "--seeds", given.seeds)
-
-    def once(version: str, turn: str) -> float:
-        label, cache = f"{LABELS[version]}, {turn}", str(Path(f"{version}-cache").resolve())
-        return measure(label, *run, "-o", version, cache=cache, source=sources[version]).seconds
-
-    for version in LABELS:
-        once(version, "making its results")
-    rounds = [[once(version, "again") for version in LABELS] for _ in range(ROUNDS)]
-    ours, theirs = map(median, zip(*rounds, strict=True))
-    seconds = {"The finished demo again": ours, f"The same in {LABELS['release']}": theirs}
-    return seconds, {f"Again, times as fast as {LABELS['release']}": f"{theirs / ours:.1f}"}
+    run = (*RUN, given.study, "--model", given.masked, "--seeds", given.seeds, "-o", "demo")
+    cache = str(Path("demo-cache").resolve())
+    cold, *later = (measure("The demo", *run, cache=cache).seconds for _ in range(1 + ROUNDS))
+    seconds = {"The demo, cold": cold, "The finished demo again": median(later)}
+    return seconds, {"Again, over cold": f"{median(later) / cold:.2f}"}
 
 
 def one_more_analysis(given: Namespace) -> Measured:
@@ -44,10 +34,9 @@ def one_more_analysis(given: Namespace) -> Measured:
         "The starter study on a causal model, cold": (*run, "-o", "cold"),
         "Then with `--layers`, into a new folder": (*run, "--layers", "-o", "more"),
     }
-    cache, source = str(Path("starter-cache").resolve()), source_of("checkout")
+    cache = str(Path("starter-cache").resolve())
     seconds = {
-        label: measure(label, *command, cache=cache, source=source).seconds
-        for label, command in commands.items()
+        label: measure(label, *command, cache=cache).seconds for label, command in commands.items()
     }
     cold, more = seconds.values()
     return seconds, {"With one more analysis, over cold": f"{more / cold:.2f}"}

@@ -9,6 +9,7 @@ python benchmarks/features.py TREEBANK_FOLDER
 import multiprocessing
 import os
 import sys
+import tempfile
 import time
 import warnings
 from argparse import Namespace
@@ -18,7 +19,7 @@ from pathlib import Path
 import flags
 from feature_cases import FEATURES, Case
 from feature_inputs import Inputs
-from measure import PLAIN_WUGLAB, environment_for, measure, publish_table, scratch
+from measure import PLAIN_WUGLAB, measure, publish_table, scratch
 
 import wuglab
 
@@ -40,7 +41,7 @@ def time_call(label: str, case: Case) -> float:
     noted = Path("seconds").resolve()
 
     def timed() -> None:
-        os.environ.update(environment_for())
+        os.environ["WUGLAB_CACHE"] = tempfile.mkdtemp(dir=".")
         warnings.simplefilter("ignore")
         call = case.prepare()
         start = time.perf_counter()

@@ -27,7 +27,7 @@ def main(stimuli: Path) -> None:
         "Stock layers, over packed": f"{stock.seconds / packed.seconds:.2f}",
         "With `analogy`, over without": f"{packed.seconds / without.seconds:.2f}",
     }
-    publish("speed-causal", costs, figures, by_kind=True)
+    publish("speed-causal", costs, figures)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A real model of 1.7 billion parameters learns one word, in this checkout and in the release.
+"""A real model of 1.7 billion parameters learns one word.
 
 The time includes imports and loading. Linux only.
 """
@@ -11,8 +11,6 @@ import flags
 import numpy as np
 from counted import gigabytes
 from measure import in_fresh_process, publish_table, scratch
-from releases import LABELS, source_of
-from scorers import idle_word
 
 import wuglab
 
@@ -54,31 +52,21 @@ def learn(name: str, seeds: int) -> tuple[float, float, np.ndarray]:
     lab = wuglab.Lab(name, device="cpu")
     lab.learn(EXPOSURES, seeds=seeds)
     seconds, peak = time.perf_counter() - start, gigabytes("/proc/self/status", "VmHWM")
-    return seconds, peak, idle_word(lab, name).score(COMPARED)["logprob"].to_numpy()
+    return seconds, peak, lab.score(COMPARED)["logprob"].to_numpy()
 
 
 def main(given: Namespace) -> None:
     # It goes first, so that no timed process downloads the weights or is the first to read them.
     expected, tokens, weights = in_fresh_process("Stock float32", stock, given.model)
-    rows, times, figures = [], [], {}
-    for version in given.only:
-        label, source = LABELS[version], source_of(version)
-        seconds, peak, scores = in_fresh_process(
-            label, learn, given.model, given.seeds, source=source
-        )
-        error = (np.abs(scores - expected) / tokens).max()
-        rows.append(
-            [label, f"{seconds:.1f}", f"{peak:.1f}", f"{peak / weights:.2f}", f"{error:.0e}"]
-        )
-        times.append(seconds)
-    if len(times) == len(LABELS):
-        figures[f"Times as fast as {LABELS['release']}"] = f"{times[1] / times[0]:.2f}"
-    header = [f"One word, with `seeds={given.seeds}`", "Seconds", "Peak GB"]
-    header += [f"Over the files' {weights:.2f} GB", "From stock float32, in nats a token"]
-    publish_table("speed-large", header, rows, figures, write=given.write)
+    seconds, peak, scores = in_fresh_process("wuglab", learn, given.model, given.seeds)
+    error = (np.abs(scores - expected) / tokens).max()
+    row = [f"{seconds:.1f}", f"{peak:.1f}", f"{peak / weights:.2f}", f"{error:.0e}"]
+    header = ["Seconds", "Peak GB", f"Over the files' {weights:.2f} GB"]
+    header += ["From stock float32, in nats a token"]
+    publish_table("speed-large", header, [row], {}, write=given.write)
 
 
 if __name__ == "__main__":
-    options = flags.parse(__doc__, LABELS, DEFAULTS)
+    options = flags.parse(__doc__, ["learn"], DEFAULTS)
     with scratch():
         main(options)

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 HERE = Path(__file__).resolve().parent
 WUGLAB = (sys.executable, HERE / "counted.py")
 PLAIN_WUGLAB = (sys.executable, "-m", "wuglab")  # It imports no more than the command does.
-LARGE_GAIN = 1.8  # Of packed products over the default ones.
 sys.path += [str(HERE.parent / name) for name in ("measurements", "tests")]
 
 
@@ -31,20 +30,9 @@ def scratch() -> Iterator[None]:
         yield
 
 
-def environment_for(source: Path | None = None, cache: str | None = None) -> dict[str, str]:
-    """wuglab is imported from `source`, if there is one. Without `cache`, its cache is empty."""
+def measure(label: str, *command: object, cache: str | None = None, status: int = 0) -> Cost:
+    """Without `cache`, wuglab's cache is empty."""
     environment = os.environ | {"WUGLAB_CACHE": cache or tempfile.mkdtemp(dir=".")}
-    return environment | ({"PYTHONPATH": str(source)} if source else {})
-
-
-def measure(
-    label: str,
-    *command: object,
-    cache: str | None = None,
-    source: Path | None = None,
-    status: int = 0,
-) -> Cost:
-    environment = environment_for(source, cache)
     for name, content in {"operations": "0", "peak": "nan"}.items():
         Path(name).write_text(content)
     with tempfile.TemporaryFile() as log:
@@ -60,22 +48,17 @@ def measure(
     return cost
 
 
-def in_fresh_process(
-    label: str, function: Callable[..., Any], *arguments: object, source: Path | None = None
-) -> Any:
+def in_fresh_process(label: str, function: Callable[..., Any], *arguments: object) -> Any:
     """What a function of one of these scripts gives, in a process of its own."""
     module = Path(inspect.getfile(function)).stem
     exchange = Path("exchange.pickle")
     exchange.write_bytes(pickle.dumps((module, function.__name__, arguments)))
-    measure(f"{label}, whole process", sys.executable, HERE / "call.py", exchange, source=source)
+    measure(f"{label}, whole process", sys.executable, HERE / "call.py", exchange)
     return pickle.loads(exchange.read_bytes())
 
 
-def publish(
-    name: str, costs: Mapping[str, Cost], figures: Mapping[str, str], by_kind: bool = False
-) -> None:
-    """Each run's cost, and then the ratios. With `by_kind`, a processor that gains little from
-    packing has a table of its own."""
+def publish(name: str, costs: Mapping[str, Cost], figures: Mapping[str, str]) -> None:
+    """Each run's cost, and then the ratios."""
     import product_rate
 
     rates = product_rate.rates()
@@ -84,8 +67,6 @@ def publish(
         share = f"{cost.operations / cost.seconds / best:.0%}" if cost.operations else ""
         memory = f"{cost.gigabytes:.1f}".replace("nan", "")
         rows.append([label, f"{cost.seconds:.1f}", memory, share])
-    if by_kind and best < LARGE_GAIN * rates["default"]:
-        name = f"{name}-little-gain"
     header = ["", "Seconds", "Peak GB", "Share of the best rate"]
     publish_table(name, header, rows, figures, rates=rates)
 
@@ -112,6 +93,5 @@ def publish_table(
         + ".",
     ]
     print(text := "\n\n".join(filter(None, parts)), flush=True)
-    # MKL_CBWR slows the default product, to imitate another processor.
-    if write and "MKL_CBWR" not in os.environ:
+    if write:
         layout.write(name, text)

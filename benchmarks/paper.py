@@ -41,7 +41,7 @@ def main(stimuli: Path) -> None:
         "Every analysis, over the yardstick": f"{whole / base:.2f}",
         "With `analogy`, `memory` and their analyses, over without": f"{whole / without:.2f}",
     }
-    publish("speed-paper", costs, figures, by_kind=True)
+    publish("speed-paper", costs, figures)
 
 
 if __name__ == "__main__":

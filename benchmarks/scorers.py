@@ -13,21 +13,12 @@ Score = Callable[[pd.DataFrame], np.ndarray]
 BATCH = {"causal": 32, "masked": 4}  # A masked model reads a copy of the sentence for each token.
 
 
-def idle_word(lab: Any, model: str) -> Any:
-    """Live words that leave the scores of ordinary text as they are in the stock model."""
-    from transformers import AutoConfig
-
-    config = AutoConfig.from_pretrained(model)
-    sides = ["wug"] if config.tie_word_embeddings else ["wug", "wug/output"]
-    return lab.words(dict.fromkeys(sides, np.full(config.hidden_size, 0.01)), output_bias=-1e4)
-
-
 def by_wuglab(model: str, kind: str) -> Score:
-    words = idle_word(wuglab.Lab(model, device="cpu"), model)
+    lab = wuglab.Lab(model, device="cpu")
 
     def score(rows: pd.DataFrame) -> np.ndarray:
         settings = {"context": "context"} if "context" in rows else {}
-        scores = words.score(rows, score="sentence", **settings)
+        scores = lab.score(rows, score="sentence", **settings)
         return scores.filter(["logprob", "logprob_other"]).to_numpy()
 
     return score

@@ -1,4 +1,4 @@
-"""Scoring ordinary text: this checkout, the release and minicons. Loading is not timed.
+"""Scoring ordinary text: wuglab and minicons. Loading is not timed.
 
 python benchmarks/scoring.py TREEBANK_FOLDER
 """
@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 from english import English
 from measure import in_fresh_process, publish_table, scratch
-from releases import LABELS, source_of
 from scorers import Score, by_minicons, by_wuglab
 
 DEFAULTS = {
@@ -64,22 +63,20 @@ def main(given: Namespace) -> None:
     # All are drawn, so that a row has the same sentences whichever others are chosen.
     drawn = {work: rows_of(english, work, given.scale) for work in WORK}
     jobs = [(getattr(given, WORK[work][0]), WORK[work][0], drawn[work]) for work in given.only]
-    ways = {label: (by_wuglab, source_of(version)) for version, label in LABELS.items()}
-    ways["minicons"] = (by_minicons, None)
+    ways = {"wuglab": by_wuglab, "minicons": by_minicons}
     timed = [
-        in_fresh_process(label, time_each, load, jobs, warm_up, source=source)
-        for label, (load, source) in ways.items()
+        in_fresh_process(label, time_each, load, jobs, warm_up) for label, load in ways.items()
     ]
     table: list[list[Any]] = []
     largest = 0.0
     for work, *results in zip(given.only, *timed, strict=True):
         seconds, scores = zip(*results, strict=True)
         largest = np.maximum(largest, np.ptp(scores, axis=0).max())
-        gains = [f"**{other / seconds[0]:.1f}**" for other in seconds[1:]]
+        gain = f"**{seconds[1] / seconds[0]:.1f}**"
         table.append(
-            [f"{len(drawn[work])} {WORK[work][2]}", *map("{:.2f} s".format, seconds), *gains]
+            [f"{len(drawn[work])} {WORK[work][2]}", *map("{:.2f} s".format, seconds), gain]
         )
-    header = ["", *ways, *(f"Times as fast as {label}" for label in list(ways)[1:])]
+    header = ["", *ways, "Times as fast"]
     figures = {"The largest difference between their scores, in nats": f"{largest:.0e}"}
     agree = bool(largest < TOLERANCE)
     publish_table("speed-scoring", header, table, figures, write=given.write and agree)
