@@ -40,7 +40,7 @@ wheel-check: install
 figures: measurements benchmarks
 
 measurements: install
-	$(BIN)/python measurements/update_docs.py $(DATA) $(WORK)
+	$(BIN)/python measurements/update_docs.py $(DATA) $(WORK) $(PARTS)
 
 benchmarks: install
 	$(BIN)/python benchmarks/paper.py $(DATA)/kim-smolensky

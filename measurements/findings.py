@@ -14,18 +14,23 @@ TWO = ["adj-verb", "noun-verb"]  # For the causal runs that would take longest.
 HEADER = ["Contrasts", *(f"`{name}`" for name in CONDITIONS)]
 
 
-def tables(runs: Runs) -> Iterator[tuple[str, str]]:
-    def causal(model: str, *step: str, **options: object) -> wuglab.Results:
-        few = {"seeds": 2, "robustness": False}
-        name, revision = "-".join(["authors", model, *step]), step[0] if step else None
-        return runs.run(name, runs.authors, model=model, revision=revision, **few | options)
+def _causal(runs: Runs, model: str, *step: str, **options: object) -> wuglab.Results:
+    few = {"seeds": 2, "robustness": False}
+    name, revision = "-".join(["authors", model, *step]), step[0] if step else None
+    return runs.run(name, runs.authors, model=model, revision=revision, **few | options)
 
-    masked = {model: runs.on_authors(model) for model in MASKED}
-    others = {GPT2: causal(GPT2), PYTHIA: causal(PYTHIA), SMOL: causal(SMOL, contrasts=TWO)}
-    yield "models", table(["Model", *HEADER], map(_row, (masked | others).items()))
-    steps = {s: causal(PYTHIA, s, contrasts=TWO) for s in ("step0", "step1000", "step16000")}
-    steps["step143000"] = others[PYTHIA]
+
+def checkpoints(runs: Runs) -> Iterator[tuple[str, str]]:
+    steps = {s: _causal(runs, PYTHIA, s, contrasts=TWO) for s in ("step0", "step1000", "step16000")}
+    steps["step143000"] = _causal(runs, PYTHIA)
     yield "checkpoints", table(["Checkpoint", *HEADER], (_row(own, TWO) for own in steps.items()))
+
+
+def tables(runs: Runs) -> Iterator[tuple[str, str]]:
+    masked = {model: runs.on_authors(model) for model in MASKED}
+    others = {model: _causal(runs, model) for model in (GPT2, PYTHIA)}
+    others[SMOL] = _causal(runs, SMOL, contrasts=TWO)
+    yield "models", table(["Model", *HEADER], map(_row, (masked | others).items()))
     languages = {"English": "en", "German": "de", "Spanish": "es"}
     treebanks = {name: runs.treebank(code) for name, code in languages.items()}
     yield "treebanks", table(["Treebank", *HEADER], map(_row, treebanks.items()))
@@ -58,15 +63,3 @@ def _accounts(results: wuglab.Results) -> list[str]:
     kept = results.plane_shares.groupby("condition")["share"].mean().map(whole_percent)
     accounts = [f"{shares[name, 'alone']} ({shares[name, 'unique']})" for name in ACCOUNTS]
     return [*accounts, kept["plane-only"], kept["plane-removed"]]
-
-
-def headline(runs: Runs) -> str:
-    said = {
-        "untrained": "A random vector, before learning",
-        "trained": "Learned from one exposure",
-        "analogy": "Not learned, but averaged from known words that fit the exposure",
-        "region": "Not learned, but drawn at random from among known words of the category",
-    }
-    base = runs.on_authors(BERT)
-    rows = ([text, mean_accuracy(base, name)] for name, text in said.items())
-    return table(["The made-up word's vector", "Test sentences right"], rows)

@@ -1,7 +1,4 @@
-"""How often the verdicts are wrong, on the seeded studies of tests/null_studies.py.
-
-python measurements/nulls.py WORK_FOLDER
-"""
+"""How often the verdicts are wrong, on the seeded studies of tests/null_studies.py."""
 
 import os
 import sys
@@ -13,7 +10,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
-from layout import ROOT, table, write
+from layout import ROOT, table
 
 from wuglab import files
 from wuglab.contract.numbers import number
@@ -59,9 +56,3 @@ def tables(work: Path) -> Iterator[tuple[str, str]]:
     asked = [(False, "Yes"), (True, "No"), (True, "Yes")]
     rows = ([name.capitalize(), *(share(own, *pair) for pair in asked)] for name, own in groups)
     yield "nulls", table(["Kind of study", "No effect: Yes", "Planted: No", "Planted: Yes"], rows)
-
-
-if __name__ == "__main__":
-    (folder := Path(sys.argv[1])).mkdir(parents=True, exist_ok=True)
-    for name, text in tables(folder):
-        write(name, text)

@@ -1,8 +1,9 @@
 """The tables of docs/replication.md."""
 
+import shutil
 from collections.abc import Iterator
 
-from layout import accuracies, mean_accuracy, reliable, table, with_interval
+from layout import ROOT, accuracies, mean_accuracy, reliable, table, with_interval
 from runs import BERT, MASKED, Runs
 
 import wuglab
@@ -17,6 +18,7 @@ def tables(runs: Runs) -> Iterator[tuple[str, str]]:
     for name, results in {"Base": base, "Large": large}.items():
         own = results.summary.query("condition == 'region'").sort_values("contrast").itertuples()
         rows.append([name, *(f"{r.accuracy:.2f} ±{r.seed_ci_high - r.accuracy:.2f}" for r in own)])
+    shutil.copyfile(base.path / "figures/plane.png", ROOT / "docs/plane.png")
     yield "table-1", table(["Regions", *contrasts], rows)
     conditions = ("untrained", "trained", "swapped", "region", "shuffled", "exemplar", "centroid")
     yield "authors", accuracies(base, conditions)

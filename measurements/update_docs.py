@@ -1,13 +1,12 @@
 """Measure the docs' tables again, and write each between its markers.
 
-python measurements/update_docs.py DATA_FOLDER WORK_FOLDER
+python measurements/update_docs.py DATA_FOLDER WORK_FOLDER [PART...]
 
 A finished run in the work folder is used again. Delete the folder after a change to the method.
 """
 
-import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import definitions
@@ -20,26 +19,28 @@ import mixed_models
 import nulls
 import plurals
 import prompting
+import readme
 import replication
-from layout import ROOT, write
-from runs import BERT, Runs
+from layout import write
+from runs import Runs
 
 from wuglab.process import tune_memory
 
-
-def measured(runs: Runs) -> Iterator[tuple[str, str]]:
-    yield "headline", findings.headline(runs)
-    pages = (replication, findings, designs, meaning, plurals, intrusion, mixed_models)
-    for page in (*pages, interventions, definitions, prompting):
-        yield from page.tables(runs)
-    yield from nulls.tables(runs.work)
-
+_MODULES = (readme, replication, findings, designs, meaning, plurals, intrusion, mixed_models)
+PARTS: dict[str, Callable[[Runs], Iterator[tuple[str, str]]]] = {
+    **{own.__name__: own.tables for own in (*_MODULES, interventions, definitions, prompting)},
+    "nulls": lambda runs: nulls.tables(runs.work),
+    "checkpoints": findings.checkpoints,
+}
 
 if __name__ == "__main__":
+    data, work, *chosen = sys.argv[1:]
+    if unknown := set(chosen) - set(PARTS):
+        sys.exit(f"No such part: {', '.join(unknown)}. There are: {', '.join(PARTS)}.")
     tune_memory()
-    runs = Runs(*(Path(argument).resolve() for argument in sys.argv[1:]))
+    runs = Runs(Path(data).resolve(), Path(work).resolve())
     runs.work.mkdir(parents=True, exist_ok=True)
     runs.offer_public_files()
-    for name, table in measured(runs):
-        write(name, table)
-    shutil.copyfile(runs.on_authors(BERT).path / "figures/plane.png", ROOT / "docs/plane.png")
+    for part in chosen or PARTS:
+        for name, table in PARTS[part](runs):
+            write(name, table)
