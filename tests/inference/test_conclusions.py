@@ -344,7 +344,7 @@ def test_columns_that_cannot_be_told_apart_show_nothing(run, planted):
         for other in ("font", "part")
     )
     assert "confounded with font" in answer(same, "by cue?")
-    assert [text[:9] for _, text in list(main_findings(same))[1:]] == ["Not shown"] * 2
+    assert [text[:9] for _, text in list(main_findings(same))[:2]] == ["Not shown"] * 2
     assert answer(nested, "by cue?").startswith("Yes.")
 
 

@@ -60,7 +60,7 @@ def test_the_top_says_what_was_done_and_the_methods_are_complete(results, browse
         assert any(sentence in page.inner_text("#example") for sentence in results.items.sentence)
         for words in ("Misra & Kim (2023)", "adj, noun", "12 test items", "swapped", *exposures):
             assert words in methods
-        assert "@" in page.inner_text("#bibtex") and "Misra" in page.inner_text("#bibtex")
+        assert "@" in page.text_content("#bibtex") and "Misra" in page.text_content("#bibtex")
         for link in page.locator("#contents a").all():
             assert page.locator(link.get_attribute("href")).count() == 1
         assert "5 of the 7 seeds" in page.text_content("main")

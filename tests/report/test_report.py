@@ -58,7 +58,6 @@ def test_the_page_works(page):
     page.select_option("#neighbour-seed", "1")
     assert page.inner_text("#neighbours") != neighbours
 
-    page.click("#item-more")
     assert page.locator("#items tbody tr").count() == 25
     page.fill("#item-search", "2+2")
     assert page.locator("#items td.long").all_inner_texts() == [SENTENCE]

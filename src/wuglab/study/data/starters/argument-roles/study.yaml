@@ -1,5 +1,5 @@
 # The report opens with the question. Change these two lines when the study is yours.
-question: Do two made-up nouns keep their roles, theme and goal, in frames that they were never seen in?
+question: Do two made-up nouns keep their roles, theme and goal, with other verbs and in other frames?
 citation: Wilson, Petty & Frank (2023), “How abstract is linguistic generalization in large language models?”, TACL 11, 1377–1395
 
 stimuli: stimuli.csv
