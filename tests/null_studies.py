@@ -25,7 +25,7 @@ MODELS = 4
 GENERALISES, PROBABLE, PEOPLE = "trained words generalise", "more probable", "people's"
 OPENINGS = {
     "No,|None|Yes, but it can be passed": "No",
-    "Yes,|'.*'$": "Yes",  # Or the name of a preferred form.
+    "Yes,|In part: they gain|'.*'$": "Yes",  # Or the name of a preferred form.
     "Only in|'.*', but": "Not shown",
 }
 

@@ -58,6 +58,19 @@ def options(word):
     ]
 
 
+def two_lessons():
+    """Each learner is taught one verb, and all are tested on pairs of the two."""
+    taught = [
+        train(f"{cue} {{wug}} {v} it.", verb=v) for v in V[:2] for cue in ("a", "the", "this")
+    ]
+    tests = [
+        {"sentence": f"a {{wug}} {good} a {n}.", "bad": f"a {{wug}} {bad} a {n}.", "verb": good}
+        for good, bad in (V[:2], V[1::-1])
+        for n in N[:4]
+    ]
+    return table(taught, tests)
+
+
 TAUGHT = [train("the {wug} sees it.")]
 REAL = choices().assign(
     real=lambda t: t.category.map({"noun": "cat", "verb": "sees"}).where(t.split == "train")
@@ -101,6 +114,17 @@ DESIGNS = {
         "gpt2",
         table(pairs("cat")).drop(columns="bad"),
         {"surprisal": True, "prompts": ["a"]},
+    ),
+    "crossed pairs": ("bert", two_lessons(), {"learners": "each", "by": ["exposure_verb", "verb"]}),
+    "opposite lessons": (
+        "gpt2",
+        two_lessons()[:10],
+        {"learners": "each", "by": "exposure_verb", "preference": True},
+    ),
+    "only ties": (
+        "bert",
+        table({"sentence": f"a cat fed a {n}.", "bad": f"a Cat fed a {n}."} for n in N[:6]),
+        {"preference": True},
     ),
     "one item": ("gpt2", table(TAUGHT, pairs(count=1)), {"analogy": False}),
     "one plain item": ("gpt2", table(pairs("cat", 1)), {"preference": True}),

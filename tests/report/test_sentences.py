@@ -203,6 +203,36 @@ def test_no_larger_sample_is_promised_where_the_start_is_perfect(ran):
     assert "can be got right without learning" in answer and "would settle" not in answer
 
 
+def test_ties_are_not_wins(ran):
+    summary = summary_of(ran("only ties")[0].untouched)
+    assert "each win 50%" in summary.found[0] and "likeliest" not in summary.found[0]
+    assert summary.warnings[-1].startswith("In 100% of the test rows the rivals tie")
+    assert not summary_of(ran("preference")[0].untouched).warnings
+
+
+def test_the_studys_own_manipulation_comes_before_the_mean_over_it(ran):
+    assert "by exposure_verb" in summary_of(ran("opposite lessons")[0].untouched).found[0]
+    results, page = ran("crossed pairs")
+    trained = results.items.query("condition == 'trained'")
+    other, own = trained.groupby(trained.verb == trained.exposure_verb).correct.mean()
+    said = f"get {whole_percent(own)} of the items right with their own verb and "
+    assert said + whole_percent(other) in summary_of(results.untouched).found[0]
+    assert "reliable both as it is and beyond" in text_of(part(page, "section", "methods"))
+
+
+@pytest.mark.parametrize(
+    ("over_chance", "p", "said"),
+    [(-0.1, 0.2, "gain, but are not shown to beat the 50% of a guess"), (0.2, 0, "generalise:")],
+)
+def test_a_gain_that_stops_short_of_a_guess_is_not_generalising(ran, over_chance, p, said):
+    results = wuglab.load(ran("no exemplars")[0].path)
+    table, columns = results.comparisons, ["difference", "ci_low", "ci_high", "p_holm"]
+    table.loc[table.condition == "trained", columns] = 0.3, 0.2, 0.4, 0
+    table.loc[table.baseline == "chance", ["difference", "p_holm"]] = over_chance, p
+    assert summary_of(results).found[0].startswith(f"The trained words {said}")
+    assert top_findings(results)[0].answer.startswith("Yes.") == (over_chance > 0)
+
+
 def test_ties_are_said_as_ties(saved):
     same = pd.DataFrame({"contrast": "all", "accuracy": [1.0, 1.0]})
     assert widest_range(same, "others, it") == "With others, it stays at 1.00."

@@ -56,11 +56,13 @@ class CarryOver(Analysis):
 
     def methods_in(self, results: StoredResults) -> str:
         columns = " and ".join(results.carry_over["by"].unique())
-        return (
+        text = (
             f"For each level of {columns} in the exposures and each other level in the tests, we "
-            "tested the trained words' gain over their start, with Holm's correction. It counted "
-            "as carrying over if it also exceeded what the words' frequency would give."
+            "tested the trained words' gain over their start, with Holm's correction."
         )
+        if results.carry_over["control"].any():
+            text += " To count as carrying over, it had also to exceed what frequency would give."
+        return text
 
 
 def _gains(sample: Sample, column: str) -> Iterator[dict[str, Any]]:

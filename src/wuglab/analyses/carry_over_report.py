@@ -7,9 +7,18 @@ from typing import Any
 import pandas as pd
 
 from wuglab.analyses.hypotheses_report import main_tests
-from wuglab.contract import StoredResults, drawing, verdicts
+from wuglab.contract import MAIN, StoredResults, drawing, verdicts
 from wuglab.contract.claims import AT_BUDGETS
-from wuglab.contract.numbers import CROSSED, as_sentence, interval, listed, named, number, p_value
+from wuglab.contract.numbers import (
+    CROSSED,
+    as_sentence,
+    interval,
+    listed,
+    named,
+    number,
+    p_value,
+    whole_percent,
+)
 from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section
 from wuglab.contract.statistics import NO, NOT_SHOWN, YES, judge
 from wuglab.contract.study import EXPOSURE
@@ -116,9 +125,28 @@ def _gains(results: StoredResults, rows: pd.DataFrame) -> str:
 
     if len(rows) <= _MOST_SAID:
         first, *others = rows.itertuples()
-        return f"{subject} is {', and '.join([said(first, unit), *map(said, others)])}"
-    least, *_, most = rows.sort_values("beyond", kind="stable").itertuples()
-    return f"{subject} is largest with {said(most, unit)}, and smallest with {said(least)}"
+        text = f"{subject} is {', and '.join([said(first, unit), *map(said, others)])}"
+    else:
+        least, *_, most = rows.sort_values("beyond", kind="stable").itertuples()
+        text = f"{subject} is largest with {said(most, unit)}, and smallest with {said(least)}"
+    if rows["control"].any() and (rows["holds"] & (rows["verdict"] == NOT_SHOWN)).any():
+        text += "; there is a gain before that is taken off, but frequency alone could give it"
+    return _accuracies(results, rows) + text
+
+
+def _accuracies(results: StoredResults, rows: pd.DataFrame) -> str:
+    """To open a clause, if the outcome is an accuracy."""
+    column, table = rows["by"].iloc[0], results.effects
+    table = table[(table["condition"] == MAIN) & (table["outcome"] == "accuracy")]
+    table = table[[set(by.split(CROSSED)) == {column, EXPOSURE + column} for by in table["by"]]]
+    if table.empty:
+        return ""
+    is_own = table["level"].map(lambda level: len(set(level.split(CROSSED))) == 1)
+    own, other = (whole_percent(table.loc[where, "mean"].mean()) for where in (is_own, ~is_own))
+    return (
+        f"the words get {own} of the items right with their own {column} "
+        f"and {other} with another, and "
+    )
 
 
 def _against_taught(results: StoredResults, column: str, rows: pd.DataFrame) -> Iterator[str]:
@@ -134,11 +162,17 @@ def _against_taught(results: StoredResults, column: str, rows: pd.DataFrame) -> 
                 figures = (test.difference, test.ci_low, test.ci_high)
             value, low, high = (sign * figure for figure in figures)
             gap = interval(value, min(low, high), max(low, high), signed=True)
+            gap += " in accuracy" if test.outcome == "accuracy" else _unit_beyond(results, test)
             how = _LIKENESS.get(test.verdict) or f"gains {'more' if value > 0 else 'less'} than"
             word = f"a word taught with '{row.taught}'"
             said.append(f"in '{row.tested}', {word} {how} one taught there ({gap})")
     if said:
         yield f"Tested {'; '.join(said)}."
+
+
+def _unit_beyond(results: StoredResults, test: Any) -> str:
+    beyond = " beyond frequency" if "frequency" in test.control else ""
+    return verdicts.unit_of(test.outcome, results) + beyond
 
 
 def _tests_between(results: StoredResults, column: str, row: Any) -> Iterator[tuple[int, Any]]:
@@ -193,4 +227,6 @@ def _grid(results: StoredResults, table: pd.DataFrame) -> Grid:
     outcome = verdicts.outcome_label(table["outcome"].iloc[0], results).lower()
     caption = f"The gain from training in {outcome}{verdicts.with_intervals(results, table)}."
     header = [*keys, "gain", "beyond frequency", "its p (Holm)", "carries over"]
+    if not table["control"].any():
+        header, *rows = (row[:-3] + row[-2:] for row in (header, *rows))
     return Grid("carry_over", caption, header, rows, len(keys), folded=len(rows) > 9)

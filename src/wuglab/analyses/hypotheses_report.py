@@ -20,6 +20,7 @@ from wuglab.contract.claims import AT_BUDGETS
 from wuglab.contract.numbers import CROSSED, interval, listed, named, p_value
 from wuglab.contract.sections import Finding, Grid, Section
 from wuglab.contract.statistics import NO, NOT_SHOWN, YES, judge
+from wuglab.contract.study import EXPOSURE
 from wuglab.contract.verdicts import BUDGETS_SAID, damage, unit_of, what_would_settle
 
 _DAMAGED = " But the words have damaged the model, so this may mislead."
@@ -49,7 +50,7 @@ def judged_tests(results: StoredResults, table: pd.DataFrame) -> pd.DataFrame:
     one that could matter.
     """
     alpha = verdicts.alpha(results)
-    needs_both = table["outcome"].isin(["accuracy", "probability"]) | (table["by"] == CONDITION)
+    needs_both = _needs_both(table)
     agrees = (table["p_holm"] < alpha) & (table["difference"] * table["beyond"] > 0)
     shown = (table["p_beyond_holm"] < alpha) & (agrees | ~needs_both)
     ends = table[["ci_low", "ci_high", "beyond_low", "beyond_high"]].abs().max(axis=1, skipna=False)
@@ -70,6 +71,23 @@ def judged_tests(results: StoredResults, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(verdict=verdict, turns=turns)
 
 
+def _needs_both(table: pd.DataFrame) -> pd.Series:
+    return table["outcome"].isin(["accuracy", "probability"]) | (table["by"] == CONDITION)
+
+
+def _rule(table: pd.DataFrame) -> str:
+    """What a difference must be, to count."""
+    both, beyond = _needs_both(table), f"beyond {controls_of(table)}"
+    if both.all():
+        return f"reliable both as it is and {beyond}"
+    return f"reliable {beyond}" + (", and between protocols also as it is" if both.any() else "")
+
+
+def are_of_teaching(results: StoredResults) -> bool:
+    """Whether the study tests a column in which its exposures differ."""
+    return results.has("tests") and bool(results.tests["by"].str.startswith(EXPOSURE).any())
+
+
 def main_tests(results: StoredResults) -> pd.DataFrame:
     """Those of the main condition, and those between variants, in the study's main outcome."""
     table = results.tests
@@ -82,9 +100,8 @@ def tests_section(results: StoredResults) -> Section:
     table = main_tests(results)
     kinds = [said for kind, said in _KINDS.items() if kind in set(table["kind"])]
     text = f"Each test is of {', or '.join(kinds)}. tests.csv has them all."
-    if controls := controls_of(table):
-        text += " Levels can differ for dull reasons, so each verdict is on what is left beyond "
-        text += f"{controls}."
+    if controls_of(table):
+        text += f" Levels can differ for dull reasons, so a difference must be {_rule(table)}."
     grid = tests_grid(results, table)
     return Section("Tests of differences", text, list(findings(results)), tables=[grid])
 
@@ -115,6 +132,8 @@ def findings(results: StoredResults) -> Iterator[Finding]:
         else:
             question = f"{subject} differ by {by}?"
         warning = _DAMAGED if damage(results, names) else ""
+        if kind == CHANGE and are_of_teaching(results) and _overall(tests) != YES:
+            warning += " That is on average, and changes from different exposures may cancel."
         yield Finding(question, answer(results, tests) + warning)
 
 
@@ -147,6 +166,7 @@ def statements(results: StoredResults) -> Iterator[str]:
     effects: dict[str, list[str]] = {YES: [], NO: [], NOT_SHOWN: []}
     table = main_tests(results)
     table = table[(table["kind"] != "difference") | ~table["by"].str.contains(CROSSED)]
+    table = table[table["kind"] != CHANGE] if are_of_teaching(results) else table
     for (by, kind, condition), tests in table.groupby(["by", "kind", "condition"], sort=False):
         effect, verdict = _effect(results, str(by), str(kind), str(condition)), _overall(tests)
         first: Any = next(_clearest(tests[tests["verdict"] == verdict]).itertuples())
@@ -186,8 +206,8 @@ def methods(results: StoredResults) -> str:
         text += (
             f" Holm's correction was applied within {'each question' if effects[1:] else 'that'}."
         )
-    if controls := controls_of(table):
-        text += f" Verdicts are on what was left beyond {controls}."
+    if controls_of(table):
+        text += f" To count, a difference had to be {_rule(table)}."
     return text
 
 

@@ -114,7 +114,7 @@ def finding(results: StoredResults) -> Finding:
         named = f" (by {claim.alone['kinds'].iloc[0]})" if claim.of_forms else ""
         if len(means := claim.alone[claim.alone["group"] == claim.group].dropna(subset="spearman")):
             answer += f" People's own mean for each {kind}{named} would give {_said(means)}."
-        answer += f" Within one {kind}, from {other} to {other}, the model's is "
+        answer += f" Within one {kind}{named}, from {other} to {other}, the model's is "
         answer += f"{_said(claim.within)}."
     for row in claim.tested[claim.judged == NOT_SHOWN][:1].itertuples():
         answer += verdicts.what_would_settle(row)
@@ -248,6 +248,8 @@ def correlation_grid(results: StoredResults) -> Grid | None:
     for name in (name for name in conditions if name in _OVERALL):
         kind = "form" if name == OVERALL_SHARES else "probe"
         caption += f" '{name}' gives each {kind} people's own mean for it."
+        if name == OVERALL_SHARES:
+            caption += f" Here the forms go by {table['kinds'].iloc[0]}."
     return Grid("correlations", caption, [*keys, *conditions, "n"], rows, len(keys))
 
 
@@ -268,6 +270,6 @@ def methods(results: StoredResults) -> str:
     if claim.without_length:
         text += " The test is of the partial correlation, given the sentences' length."
     if len(claim.alone):
-        kind = "form" if claim.of_forms else "probe"
+        kind = f"form (by {claim.alone['kinds'].iloc[0]})" if claim.of_forms else "probe"
         text += f" Agreement had also to hold within a {kind}."
     return text

@@ -111,7 +111,7 @@ def statements(results: StoredResults) -> Iterator[str]:
     lead: Any = next(
         own.sort_values("by", key=lambda by: by != SPELLING, kind="stable").itertuples()
     )
-    first = _forms_of(results, lead)[0]
+    first, second, _ = _forms_of(results, lead)
     subject = "the model" if main == START else "the trained words"
     scope = "over all the items " if list(_levels(own)) else ""
     share = interval_in_percent(*first[["preferred", "ci_low", "ci_high"]])
@@ -123,10 +123,12 @@ def statements(results: StoredResults) -> Iterator[str]:
             text += ", but its being shorter could give that"
         elif main != START and (start["verdict"], start["form"]) == (YES, lead.form):
             text += ", but so do the untrained words"
-    elif lead.verdict == NO:
-        text = f"{scope}no form is preferred, and '{lead.form}' is {wins}"
     else:
-        text = f"{scope}no form is shown to be preferred, though '{lead.form}' is {wins}"
+        is_dead_heat = number(first["preferred"]) == number(second["preferred"])
+        most = f"'{lead.form}' and '{lead.rival}' each win {share} of the items"
+        most = most if is_dead_heat else f"'{lead.form}' is {wins}"
+        shown = "" if lead.verdict == NO else "shown to be "
+        text = f"{scope}no form is {shown}preferred, and {most}"
     for by, levels in _levels(own):
         is_news = (levels["form"] != lead.form) | (lead.verdict != YES)
         if (is_news & (levels["verdict"] == YES)).any():

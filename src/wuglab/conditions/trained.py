@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from wuglab.contract import MAIN, OTHER_BUDGETS, START, Cell, Condition, Run, Words
-from wuglab.contract.numbers import counted
+from wuglab.contract.numbers import counted, listed
 from wuglab.contract.objective import CrossEntropy, Objective, RandomMasking
 from wuglab.contract.piece import Unused, Work, run_setting, setting
 from wuglab.contract.study import InputError, Problem
@@ -139,7 +139,7 @@ class Trained(Condition):
         yield from super().model_work(cell)
 
     def methods(self) -> str:
-        rates = ", ".join(f"{rate:g}" for rate in self.rates)
+        rates = listed(f"{rate:g}" for rate in self.rates)
         rates = f"rates {rates}" if self.rates[1:] else f"rate {rates}"
         unit = " times the spread of the vocabulary" if self.rate_unit == "spread" else ""
         optimiser = "Adam" if self.optimizer == "adam" else "SGD"

@@ -17,6 +17,7 @@ from wuglab.results.stored import StoredResults
 
 CONTROLS = (FREQUENCY, REPETITION)  # Baselines that err high, and so can only withhold a Yes.
 _WORSE = "reliably worse"
+_BELOW_CHANCE = 0.01
 
 
 def findings(results: StoredResults, conditions: Sequence[str] | None = None) -> Iterator[Finding]:
@@ -100,6 +101,16 @@ def doubt_about(results: StoredResults, claims: pd.DataFrame) -> str:
     return ""
 
 
+def short_of_a_guess(results: StoredResults, comparisons: pd.DataFrame) -> list[str]:
+    """Of one condition's `comparisons`: the contrasts in which it gains from a start that is below
+    chance, and is not shown to pass chance."""
+    table = verdicts.judged(results, comparisons)
+    guess = table[table["baseline"] == "chance"].set_index("contrast")
+    gain = table[table["holds"] & (table["baseline"] == START)].set_index("contrast")["difference"]
+    was_below = gain.reindex(guess.index) > guess["difference"] + _BELOW_CHANCE
+    return list(guess.index[was_below & ~guess["holds"]])
+
+
 def _moved(claims: pd.DataFrame, column: str) -> str:
     """What one contrast's intervals would say, if they were moved to the values in a column."""
     shift, is_plain = claims[column] - claims["difference"], _is_plain(claims)
@@ -123,6 +134,10 @@ def _answer(results: StoredResults, condition: str, claims: pd.DataFrame, outcom
         here, elsewhere = overall(judged), overall(verdicts_by_contrast(results, others))
         if here != elsewhere:
             opening = f"{here} for these exposures, and {elsewhere.lower()} for others like them."
+    short = short_of_a_guess(results, results.comparisons.query("condition == @condition"))
+    if (short := [name for name in short if judged.get(name) == YES]) and not results.caveat:
+        where = f" in {listed(map(named, short), 5)}" if len(judged) > 1 else ""
+        opening = f"In part: they gain, but{where} are not shown to beat a guess."
     plain = claims[_is_plain(claims)]
     if outcome == "accuracy":
         accuracy, *rivals = (
@@ -139,7 +154,8 @@ def _answer(results: StoredResults, condition: str, claims: pd.DataFrame, outcom
         )
     gained = plain.groupby("contrast", sort=False)["holds"].all()
     answer = f"{opening} {lead}{scores}.{_faulty_test(results)}"
-    answer += f" The gain is {verdicts.reliable_in(gained)}."
+    if len(gained) > 1 or not plain["fails"].any():
+        answer += f" The gain is {verdicts.reliable_in(gained)}."
     answer += _exceptions(results, claims, judged, outcome)
     answer += _budget(claims)
     if others is not None:

@@ -102,17 +102,19 @@ def as_shown(results: StoredResults, grid: Grid) -> Grid:
     """With each condition under its name for a reader."""
     if shown_as(results, START) == START:
         return grid
-    is_condition = [name == "condition" for name in grid.header]
-    header = [shown_as(results, name) for name in grid.header]
+    kept = [place for place, name in enumerate(grid.header) if name != "condition"]
+    if not (labels := sum(place < grid.labels for place in kept)):  # A row needs some label.
+        kept, labels = list(range(len(grid.header))), grid.labels
+    header = ["" if name == "condition" else shown_as(results, name) for name in grid.header]
     rows = [
         [
-            shown_as(results, cell) if named else cell
-            for cell, named in zip(row, is_condition, strict=True)
+            shown_as(results, c) if name == "condition" else c
+            for c, name in zip(row, grid.header, strict=True)
         ]
         for row in grid.rows
     ]
-    header = ["" if named else name for name, named in zip(header, is_condition, strict=True)]
-    return replace(grid, header=header, rows=rows)
+    header, *rows = ([row[place] for place in kept] for row in (header, *rows))
+    return replace(grid, header=header, rows=rows, labels=labels)
 
 
 def is_folded(section: str) -> bool:

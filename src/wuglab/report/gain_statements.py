@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from wuglab.contract import gains, verdicts
-from wuglab.contract.numbers import as_sentence, interval_in_percent, whole_percent
+from wuglab.contract.numbers import as_sentence, interval_in_percent, listed, named, whole_percent
 from wuglab.contract.run import MAIN
 from wuglab.inference.verdict import NO, YES
 from wuglab.results.stored import StoredResults
@@ -65,7 +65,8 @@ def _of_accuracy(
 ) -> str:
     summary, baseline = results.summary, claims["baseline"].iloc[0]
     rows = summary[(summary["condition"] == condition) & summary["contrast"].isin(judged.index)]
-    score = f"on average {whole_percent(rows['accuracy'].mean())}"
+    over = "" if (judged == YES).all() else f" over all {len(rows)}"
+    score = f"on average{over} {whole_percent(rows['accuracy'].mean())}"
     if len(rows) == 1:
         score = interval_in_percent(*rows.iloc[0][["accuracy", "ci_low", "ci_high"]])
     rival = whole_percent(verdicts.mean_accuracy(results, baseline, judged.index))
@@ -77,6 +78,14 @@ def _of_accuracy(
     subject = _SUBJECTS.get(condition, f"the words of '{condition}'")
     if results.caveat:
         return f"{subject} {scores}"
+    worse = claims.loc[claims["fails"] & (claims["baseline"] == baseline), "contrast"]
+    if len(worse) and (judged == YES).any():
+        scores += f", and do reliably worse than that in {listed(map(named, worse), 3)}"
+    short = gains.short_of_a_guess(results, results.comparisons.query("condition == @condition"))
+    if short := [name for name in short if judged.get(name) == YES]:
+        where = f" in {listed(map(named, short), 3)}" if len(judged) > 1 else ""
+        guess = f"the {whole_percent(rows['chance'].mean())} of a guess"
+        return f"{subject} gain, but{where} are not shown to beat {guess}: they {scores}"
     verb = "generalise" if condition in _SUBJECTS else f"do better than '{baseline}'"
     return f"{_stated(judged, f'{subject} {verb}', f'{subject} do not {verb}')}: they {scores}"
 

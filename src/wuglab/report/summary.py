@@ -18,14 +18,16 @@ from wuglab.analyses import (
     preferences_report,
 )
 from wuglab.contract import ceiling, verdicts
-from wuglab.contract.numbers import ALL, OUTCOMES, interval, listed, named, span
+from wuglab.contract.numbers import ALL, OUTCOMES, interval, listed, named, span, whole_percent
 from wuglab.contract.run import MAIN, START
 from wuglab.report import gain_statements, sweep
 from wuglab.report.findings import ABOUT_KNOWN_WORDS, main_findings, requested_conditions
 from wuglab.report.procedure import what_was_done
 from wuglab.results.stored import StoredResults
+from wuglab.scoring.outcomes import TIE
 
 _SENTENCES_FOUND = 2
+_MANY_TIES = 0.1  # Of the test rows.
 _UNITS_OF_TEACHING = ("learners", "words", "exposures")
 
 
@@ -42,7 +44,7 @@ class Summary:
 def summary_of(results: StoredResults) -> Summary:
     question = results.manifest["study"].get("question") or _usual_question(results)
     found = list(islice(_statements(results), _SENTENCES_FOUND))
-    warnings = [results.caveat, verdicts.damage(results), *_faulty_tests(results)]
+    warnings = [results.caveat, verdicts.damage(results), *_faulty_tests(results), *_ties(results)]
     warnings += [f"Some models failed: {listed(results.failed)}."] if results.failed else []
     done, credit = what_was_done(results), results.manifest["study"]["credit"]
     return Summary(question, done, found, credit, [*filter(None, warnings)], _figure(results))
@@ -60,10 +62,14 @@ def _statements(results: StoredResults) -> Iterator[str]:
         return
     has_accuracy = results.summary["accuracy"].notna().any()
     people = people_report.statements(results)
-    leading = [carry_over_report.statements(results), preferences_report.statements(results)]
+    tests = hypotheses_report.statements(results)
+    leading = [carry_over_report.statements(results)]
+    if results.has("leads") and hypotheses_report.are_of_teaching(results):
+        leading.append(tests)  # Over all the exposures, their effects may cancel.
+    leading.append(preferences_report.statements(results))
     if has_accuracy:
         leading += [accuracy_report.chance_statements(results), gain_statements.of(results, MAIN)]
-    following = [people, hypotheses_report.statements(results)]
+    following = [people, tests]
     following += [] if has_accuracy else [gain_statements.of(results, MAIN)]
     if not (has_accuracy or any(map(results.has, ("carry_over", "leads", "correlations")))):
         following.append(_mean_outcome(results))
@@ -113,6 +119,20 @@ def _faulty_tests(results: StoredResults) -> Iterator[str]:
     for contrast, row in table[table["standing"].isin(ceiling.AT_FAULT)][:1].iterrows():
         where = f" in {named(contrast)}" if len(table) > 1 else ""
         yield f"The test is at fault{where}, and says nothing about learning: {row['said']}."
+
+
+def _ties(results: StoredResults) -> Iterator[str]:
+    main, tied, total = verdicts.main_condition(results.summary), 0, 0
+    for rows in results.chunks("item_summary", ["condition", "margin"]):
+        margins = rows.loc[rows["condition"] == main, "margin"].dropna()
+        tied, total = tied + int((margins.abs() < TIE).sum()), total + len(margins)
+    if tied > _MANY_TIES * total:
+        counts = "as wrong" if results.manifest["settings"]["ties"] == "wrong" else "as a guess"
+        yield (
+            f"In {whole_percent(tied / total)} of the test rows the rivals tie, which counts "
+            f"{counts}. More such rows would add nothing, and the model may not be able to tell "
+            "them apart."
+        )
 
 
 def _figure(results: StoredResults) -> str:

@@ -172,11 +172,11 @@ def _comparisons(results: StoredResults) -> Iterator[Finding]:
 def _gained(results: StoredResults) -> pd.Series:
     """By model: whether its trained words get a Yes in every contrast. Empty without accuracies."""
     claims = labelled(results.comparisons.query(f"condition == '{MAIN}' and outcome == 'accuracy'"))
-    claims = verdicts.judged(results, claims[claims["baseline"].isin([START, *CONTROLS])])
-    gained = {
-        model: (gains.verdicts_by_contrast(results, rows) == YES).all()
-        for model, rows in claims.groupby("model", sort=False)
-    }
+    gained = {}
+    for model, rows in claims.groupby("model", sort=False):
+        needed = verdicts.judged(results, rows[rows["baseline"].isin([START, *CONTROLS])])
+        shown = (gains.verdicts_by_contrast(results, needed) == YES).all()
+        gained[model] = len(needed) > 0 and shown and not gains.short_of_a_guess(results, rows)
     return pd.Series(gained, dtype=bool)
 
 
@@ -186,7 +186,7 @@ def _learners(results: StoredResults) -> Iterator[Finding]:
     throughout = " in every contrast" if results.summary["contrast"].nunique() > 1 else ""
     answer = (
         f"{listed(gained.index[gained]) or 'None is shown to'}. That needs a reliable gain over "
-        f"the untrained words{throughout}, by more than frequency would give."
+        f"the untrained words{throughout}, beyond any controls, to more than a guess scores."
     )
     if results.caveat:
         answer = verdicts.NOT_JUDGED

@@ -40,7 +40,7 @@ _OF_ANY_STUDY = (
     Term(
         "not shown",
         r"(?i)\bnot shown\b|\bneither show\b",
-        "neither a reliable effect, nor an interval that rules out one that matters",
+        "the effect is not established, but nor is one that matters ruled out",
     ),
     _term(
         "correlation",
