@@ -36,9 +36,12 @@ def test_bert_is_exact():
 
 def test_pythia_with_its_huge_logits_matches_and_does_not_hang_on_the_batch(faults):
     rows = pd.read_csv(faults / "pairs.csv")
-    alone, words = (wuglab.Lab(PYTHIA, batch_size=n).learn(rows, seeds=3) for n in (1, 128))
+    alone, words = (wuglab.Lab(PYTHIA, batch_size=n).learn(rows, seeds=6) for n in (1, 128))
     found = words.score(rows[2:])
-    np.testing.assert_allclose(found.margin, alone.score(rows[2:]).margin, atol=0.1)
+    # Training magnifies the model's rounding in a few seeds, and which ones depends on the CPU.
+    assert (found.margin - alone.score(rows[2:]).margin).abs().median() < 0.1
+    same_words = wuglab.Lab(PYTHIA, batch_size=1).words(words.vectors)
+    np.testing.assert_allclose(found.margin, same_words.score(rows[2:]).margin, atol=0.05)
     model = tf.AutoModelForCausalLM.from_pretrained(PYTHIA).float()
     plain = compare.plain_for(words, model, tf.AutoTokenizer.from_pretrained(PYTHIA))
     for row in found.query("seed == 0").itertuples():  # Within its own float32 rounding.
