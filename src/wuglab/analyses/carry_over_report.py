@@ -217,16 +217,16 @@ def _as_matrix(ax: Axes, rows: pd.DataFrame) -> None:
 
 def _grid(results: StoredResults, table: pd.DataFrame) -> Grid:
     keys = [key for key in ("contrast", "by") if table[key].nunique() > 1] + ["taught", "tested"]
+    gains = {"gain": ("difference", "ci_low", "ci_high")}
+    if table["control"].any():
+        gains["beyond frequency"] = ("beyond", "beyond_low", "beyond_high")
     rows = [
-        [getattr(row, key) for key in keys]
-        + [interval(row.difference, row.ci_low, row.ci_high, signed=True)]
-        + [interval(row.beyond, row.beyond_low, row.beyond_high, signed=True)]
-        + ([p_value(row.p_beyond_holm), row.verdict] if row.kind == OTHER else ["", ""])
-        for row in table.itertuples()
+        [row[key] for key in keys]
+        + [interval(row[gain], row[low], row[high], True) for gain, low, high in gains.values()]
+        + ([p_value(row["p_beyond_holm"]), row["verdict"]] if row["kind"] == OTHER else ["", ""])
+        for row in table.to_dict("records")
     ]
     outcome = verdicts.outcome_label(table["outcome"].iloc[0], results).lower()
     caption = f"The gain from training in {outcome}{verdicts.with_intervals(results, table)}."
-    header = [*keys, "gain", "beyond frequency", "its p (Holm)", "carries over"]
-    if not table["control"].any():
-        header, *rows = (row[:-3] + row[-2:] for row in (header, *rows))
+    header = [*keys, *gains, "its p (Holm)", "carries over"]
     return Grid("carry_over", caption, header, rows, len(keys), folded=len(rows) > 9)

@@ -102,19 +102,15 @@ def as_shown(results: StoredResults, grid: Grid) -> Grid:
     """With each condition under its name for a reader."""
     if shown_as(results, START) == START:
         return grid
-    kept = [place for place, name in enumerate(grid.header) if name != "condition"]
-    if not (labels := sum(place < grid.labels for place in kept)):  # A row needs some label.
-        kept, labels = list(range(len(grid.header))), grid.labels
-    header = ["" if name == "condition" else shown_as(results, name) for name in grid.header]
-    rows = [
-        [
-            shown_as(results, c) if name == "condition" else c
-            for c, name in zip(row, grid.header, strict=True)
-        ]
-        for row in grid.rows
-    ]
-    header, *rows = ([row[place] for place in kept] for row in (header, *rows))
-    return replace(grid, header=header, rows=rows, labels=labels)
+    header = [shown_as(results, name) for name in grid.header]
+    if "condition" not in header[: grid.labels]:
+        return replace(grid, header=header)
+    if grid.labels == 1:  # A row needs some label, so the column stays.
+        rows = [[shown_as(results, condition), *cells] for condition, *cells in grid.rows]
+        return replace(grid, header=["", *header[1:]], rows=rows)
+    place = header.index("condition")
+    header, *rows = ([*row[:place], *row[place + 1 :]] for row in (header, *grid.rows))
+    return replace(grid, header=header, rows=rows, labels=grid.labels - 1)
 
 
 def is_folded(section: str) -> bool:

@@ -6,7 +6,7 @@ what was found, from the same judged claims as the findings and the tables.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
 import pandas as pd
 
@@ -61,23 +61,32 @@ def _statements(results: StoredResults) -> Iterator[str]:
         yield from sweep.statements(results)
         return
     has_accuracy = results.summary["accuracy"].notna().any()
-    people = people_report.statements(results)
-    tests = hypotheses_report.statements(results)
-    leading = [carry_over_report.statements(results)]
-    if results.has("leads") and hypotheses_report.are_of_teaching(results):
-        leading.append(tests)  # Over all the exposures, their effects may cancel.
-    leading.append(preferences_report.statements(results))
+    # Over all the exposures, their effects on a preference may cancel.
+    tests_lead = results.has("leads") and hypotheses_report.are_of_teaching(results)
+    yield from carry_over_report.statements(results)
+    if tests_lead:
+        yield from hypotheses_report.statements(results)
+    yield from preferences_report.statements(results)
     if has_accuracy:
-        leading += [accuracy_report.chance_statements(results), gain_statements.of(results, MAIN)]
-    following = [people, tests]
-    following += [] if has_accuracy else [gain_statements.of(results, MAIN)]
-    if not (has_accuracy or any(map(results.has, ("carry_over", "leads", "correlations")))):
-        following.append(_mean_outcome(results))
-    others = requested_conditions(results) if has_accuracy else []
-    if has_accuracy and gain_statements.training_gains(results):  # Else there is none to explain.
-        others += ABOUT_KNOWN_WORDS
-    yield from chain(*leading, *following, *(gain_statements.of(results, name) for name in others))
+        yield from accuracy_report.chance_statements(results)
+        yield from gain_statements.of(results, MAIN)
+    yield from people_report.statements(results)
+    if not tests_lead:
+        yield from hypotheses_report.statements(results)
+    if has_accuracy:
+        yield from _other_conditions(results)
+    else:
+        yield from gain_statements.of(results, MAIN)
+        if not any(map(results.has, ("carry_over", "leads", "correlations"))):
+            yield from _mean_outcome(results)
     yield from _scope(results)
+
+
+def _other_conditions(results: StoredResults) -> Iterator[str]:
+    """Those about known words come in only where there is a gain for them to explain."""
+    explaining = ABOUT_KNOWN_WORDS if gain_statements.training_gains(results) else ()
+    for name in (*requested_conditions(results), *explaining):
+        yield from gain_statements.of(results, name)
 
 
 def _mean_outcome(results: StoredResults) -> Iterator[str]:
