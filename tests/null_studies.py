@@ -25,7 +25,7 @@ MODELS = 4
 GENERALISES, PROBABLE, PEOPLE = "trained words generalise", "more probable", "people's"
 OPENINGS = {
     "No,|None|Yes, but it can be passed": "No",
-    "Yes,|In part: they gain|'.*'$": "Yes",  # Or the name of a preferred form.
+    "Yes,|In part|Mostly not|'.*'$": "Yes",  # Or the name of a preferred form.
     "Only in|'.*', but": "Not shown",
 }
 
@@ -269,8 +269,8 @@ def carrying_over(draw):
             {"sentence": draw.anywhere("{wug}"), "frame": frame} for _ in range(draw.size(2, 12))
         ]
     by = ["exposure_frame", "frame"]
-    verdict = draw.learn(rows, learners="each", by=by, score="words", seeds=1).verdict("carry over")
-    return {"": "Yes" if verdict in ("In part", "Mostly not") else verdict}
+    ran = draw.learn(rows, learners="each", by=by, score="words", seeds=1)
+    return {"": ran.verdict("carry over")}
 
 
 def by_a_number(draw):

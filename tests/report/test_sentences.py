@@ -10,6 +10,8 @@ import pytest
 import tiny
 
 import wuglab
+from wuglab.analyses.via_exemplars import ViaExemplars
+from wuglab.contract import gains
 from wuglab.contract.numbers import number, whole_percent, widest_range
 from wuglab.report.findings import top_findings
 from wuglab.report.summary import summary_of
@@ -220,17 +222,52 @@ def test_the_studys_own_manipulation_comes_before_the_mean_over_it(ran):
     assert "reliable both as it is and beyond" in text_of(part(page, "section", "methods"))
 
 
-@pytest.mark.parametrize(
-    ("over_chance", "p", "said"),
-    [(-0.1, 0.2, "gain, but are not shown to beat the 50% of a guess"), (0.2, 0, "generalise:")],
-)
-def test_a_gain_that_stops_short_of_a_guess_is_not_generalising(ran, over_chance, p, said):
-    results = wuglab.load(ran("no exemplars")[0].path)
-    table, columns = results.comparisons, ["difference", "ci_low", "ci_high", "p_holm"]
-    table.loc[table.condition == "trained", columns] = 0.3, 0.2, 0.4, 0
-    table.loc[table.baseline == "chance", ["difference", "p_holm"]] = over_chance, p
+def with_gain(results, condition, beats_a_guess):
+    """A sure gain of 0.3 over every baseline, to 0.2 over chance or to 0.1 under it."""
+    results = wuglab.load(results.path)
+    table = results.comparisons
+    own = table.condition == condition
+    table.loc[own, ["difference", "ci_low", "ci_high", "p_holm"]] = 0.3, 0.2, 0.4, 0
+    table.loc[own, ["at_quarter", "at_four_times"]] = float("nan")
+    over_chance = (0.2, 0) if beats_a_guess else (-0.1, 0.2)
+    table.loc[own & (table.baseline == "chance"), ["difference", "p_holm"]] = over_chance
+    return results
+
+
+@pytest.mark.parametrize("beats", [False, True])
+def test_a_gain_that_stops_short_of_a_guess_is_not_generalising(ran, beats):
+    results = with_gain(ran("no exemplars")[0], "trained", beats)
+    said = "generalise:" if beats else "gain, but are not shown to beat the 50% of a guess"
     assert summary_of(results).found[0].startswith(f"The trained words {said}")
-    assert top_findings(results)[0].answer.startswith("Yes.") == (over_chance > 0)
+    assert "turns on" not in summary_of(results).found[0]
+    answer = top_findings(results)[0].answer
+    assert answer.startswith("Yes." if beats else "In part.")
+    assert ("not shown to beat a guess" in answer) != beats
+
+
+@pytest.mark.parametrize("beats", [False, True])
+def test_a_prompt_must_beat_a_guess_too(ran, beats):
+    results = with_gain(ran("a prompt")[0], "in-context", beats)
+    judged = gains.verdicts_by_contrast(results, gains.claims_of(results, "in-context"))
+    assert set(judged) == {"Yes" if beats else "In part"}
+
+
+@pytest.mark.parametrize("beats", [False, True])
+def test_analogy_below_a_guess_is_no_evidence_for_abstraction_via_exemplars(ran, beats):
+    results = with_gain(ran("categories")[0], "analogy", beats)
+    answer = ViaExemplars().section(results).findings[0].answer
+    assert ("fit its exposures generalises" in answer) == beats
+
+
+@pytest.mark.parametrize("beats", [False, True])
+def test_other_exposures_must_beat_a_guess_too(ran, beats):
+    results = with_gain(ran("categories")[0], "trained", True)
+    others, mean = results.other_exposures, 0.7 if beats else 0.4
+    others[["difference", "ci_low", "ci_high", "p_holm"]] = 0.3, 0.2, 0.4, 0
+    others[["mean", "mean_low", "mean_high"]] = mean, mean - 0.1, mean + 0.1
+    opening = "Yes." if beats else "Yes for these exposures, and in part for others like them."
+    assert next(gains.findings(results)).answer.startswith(opening)
+    assert ("shown to beat a guess" in summary_of(results).found[0]) != beats
 
 
 def test_ties_are_said_as_ties(saved):

@@ -10,7 +10,6 @@ from wuglab.analyses.state_sites import AT_BLANK, WORD
 from wuglab.analyses.state_verdicts import (
     ACCOUNTS,
     ELSEWHERE,
-    IN_PART,
     KNOWN_FAIL,
     LATER,
     NO_FEATURE,
@@ -20,7 +19,7 @@ from wuglab.analyses.state_verdicts import (
 from wuglab.contract import MAIN, START, StoredResults, drawing, verdicts
 from wuglab.contract.numbers import counted, whole_percent
 from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section, by_contrast
-from wuglab.contract.statistics import NO, NOT_SHOWN, YES
+from wuglab.contract.statistics import IN_PART, NO, NOT_SHOWN, YES
 from wuglab.contract.study import first_few
 
 _EXCHANGES = {

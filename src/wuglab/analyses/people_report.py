@@ -15,7 +15,7 @@ from wuglab.analyses.agreement import (
 from wuglab.contract import MAIN, START, StoredResults, drawing, verdicts
 from wuglab.contract.numbers import ALL, as_sentence, counted, interval, listed
 from wuglab.contract.sections import Axes, Finding, Grid, Plot, Section
-from wuglab.contract.statistics import NO, NOT_SHOWN, SMALLEST, YES, judge
+from wuglab.contract.statistics import IN_PART, NO, NOT_SHOWN, SMALLEST, YES, judge
 
 _MOST_POINTS, _MOST_GROUPS, _NAMED_POINTS = 3000, 24, 5
 _OVERALL = (OVERALL_SHARES, OVERALL_RATINGS)
@@ -58,7 +58,7 @@ class _Claim:
     def only_overall(self) -> tuple[str, str] | None:
         """What the agreement is in, and how it is not shown, if it may be in that alone."""
         is_within = len(self.within) and self._is_shown(self.within).all()
-        is_only = len(self.alone) and self.verdict in (YES, "In part") and not is_within
+        is_only = len(self.alone) and self.verdict in (YES, IN_PART) and not is_within
         return _ONLY_OVERALL[self.alone["condition"].iloc[0]] if is_only else None
 
     @property

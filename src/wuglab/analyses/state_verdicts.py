@@ -12,10 +12,10 @@ from wuglab.analyses.state_shares import (
     Shares,
 )
 from wuglab.contract import MAIN
-from wuglab.contract.statistics import NO, NOT_SHOWN, YES
+from wuglab.contract.statistics import IN_PART, NO, NOT_SHOWN, YES
 from wuglab.contract.verdicts import MOST_OF_A_GAIN
 
-IN_PART, LATER = "In part", "Not at first"
+LATER = "Not at first"
 # Why nothing can be said.
 NO_INTERVAL, NO_MARGIN = "no interval", "no margin"
 KNOWN_FAIL, NO_FEATURE, ELSEWHERE = "known words fail", "no feature", "other layers"

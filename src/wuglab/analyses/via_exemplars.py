@@ -9,7 +9,7 @@ from wuglab.contract import MAIN, START, Analysis, StoredResults, verdicts
 from wuglab.contract.gains import claims_of, verdicts_by_contrast
 from wuglab.contract.numbers import number
 from wuglab.contract.sections import Finding, Grid, Section
-from wuglab.contract.statistics import NO, NOT_SHOWN, YES
+from wuglab.contract.statistics import IN_PART, NO, NOT_SHOWN, YES
 from wuglab.contract.verdicts import share_of, tallies, tally
 
 MOST = verdicts.MOST_OF_A_GAIN
@@ -128,7 +128,7 @@ def _of_states(results: StoredResults) -> Iterator[_Evidence]:
         why = "" if counts.any() else ", since the trained words are not shown to generalise"
         yield _Evidence([False], False, f"The edits of the states do not settle it{why}.", {})
         return
-    uses, partly = feature == YES, feature == "In part"
+    uses, partly = feature == YES, feature == IN_PART
     leans = accounts.str.startswith(("exemplars", "both"))
     spares = accounts.isin(["direction", "direction in part", "neither", "neither at first"])
     direction = _cases({"mostly uses": uses, "partly uses": partly}, "is not shown to use")

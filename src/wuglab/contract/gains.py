@@ -12,10 +12,11 @@ from wuglab.contract.run import MAIN, START
 from wuglab.contract.sample import FREQUENCY
 from wuglab.contract.sections import Finding, Grid, by_contrast
 from wuglab.contract.verdicts import BUDGETS_SAID, damage, effect, what_would_settle
-from wuglab.inference.verdict import NO, NOT_SHOWN, YES, overall
+from wuglab.inference.verdict import IN_PART, NO, NOT_SHOWN, YES, overall
 from wuglab.results.stored import StoredResults
 
 CONTROLS = (FREQUENCY, REPETITION)  # Baselines that err high, and so can only withhold a Yes.
+GAINED = (YES, IN_PART)
 _WORSE = "reliably worse"
 _BELOW_CHANCE = 0.01
 
@@ -51,7 +52,29 @@ def claims_of(results: StoredResults, condition: str) -> pd.DataFrame:
     present = [name for name in described[condition]["baselines"] if name in set(table["baseline"])]
     start = described[condition]["start"]
     needed = [n for n in present if described[n]["is_null"] or n == start] or present[:1]
-    return verdicts.judged(results, table[table["baseline"].isin(needed and [*needed, *CONTROLS])])
+    return claims_over(results, table, needed and [*needed, *CONTROLS])
+
+
+def claims_over(
+    results: StoredResults, comparisons: pd.DataFrame, baselines: Sequence[str]
+) -> pd.DataFrame:
+    """Of one condition's rows of `comparisons`: its judged gains over the `baselines`."""
+    table = verdicts.judged(results, comparisons)
+    guess = table[table["baseline"] == "chance"].set_index("contrast")
+    claims = table[table["baseline"].isin(baselines)]
+    return claims.assign(
+        over_chance=claims["contrast"].map(guess["difference"]).astype(float),
+        beats_chance=claims["contrast"].isin(guess.index[guess["holds"]]),
+    )
+
+
+def claims_of_other_exposures(results: StoredResults) -> pd.DataFrame:
+    """The judged gains of words that are trained on other exposures like the study's."""
+    claims = verdicts.judged(results, results.other_exposures)
+    chance = claims["contrast"].map(results.summary.groupby("contrast")["chance"].first())
+    return claims.assign(
+        over_chance=claims["mean"] - chance, beats_chance=claims["mean_low"] > chance
+    )
 
 
 def _is_plain(claims: pd.DataFrame) -> pd.Series:
@@ -65,8 +88,9 @@ def _baselines(claims: pd.DataFrame) -> list[str]:
 
 def verdicts_by_contrast(results: StoredResults, claims: pd.DataFrame) -> pd.Series:
     """Each contrast's verdict. Yes needs a gain over every baseline, that no other budget
-    reverses. No needs a gain to be ruled out where there was room for one, with none in the
-    margins or under another budget. There was none unless any real words pass the test."""
+    reverses. It is In part if such a gain stops short of a guess. No needs a gain to be ruled out
+    where there was room for one, with none in the margins or under another budget. There was none
+    unless any real words pass the test."""
     start = results.summary.query(f"condition == '{START}'").groupby("contrast")["accuracy"].mean()
     verdict_of, standing = {}, ceiling.standing(results)["standing"]
     for contrast, rows in claims.groupby("contrast", sort=False):
@@ -74,19 +98,25 @@ def verdicts_by_contrast(results: StoredResults, claims: pd.DataFrame) -> pd.Ser
         ruled_out = ((plain["verdict"] == NO) & ~(plain["margin_low"] > 0)).any()
         had_room = plain["fails"].any() or not start[contrast] > ceiling.EASY
         had_room &= standing.get(contrast, ceiling.PASSED) == ceiling.PASSED
-        if rows["holds"].all():
-            verdict_of[contrast] = NOT_SHOWN if _WORSE in elsewhere else YES
-        elif ruled_out and had_room and YES not in elsewhere:
+        if rows["holds"].all() and _WORSE not in elsewhere:
+            verdict_of[contrast] = IN_PART if _is_short_of_a_guess(plain) else YES
+        elif not rows["holds"].all() and ruled_out and had_room and YES not in elsewhere:
             verdict_of[contrast] = NO
         else:
             verdict_of[contrast] = NOT_SHOWN
     return pd.Series(verdict_of, dtype=object)
 
 
+def _is_short_of_a_guess(claims: pd.DataFrame) -> bool:
+    """Whether one contrast's baselines are all below chance, and its words not shown to pass it."""
+    is_below = claims["difference"] > claims["over_chance"] + _BELOW_CHANCE
+    return bool((is_below & ~claims["beats_chance"]).all())
+
+
 def doubt_about(results: StoredResults, claims: pd.DataFrame) -> str:
-    """A clause on why gains that look reliable got no Yes. It is empty if there is no such."""
+    """A clause on why gains that look reliable are not shown. It is empty if there is no such."""
     judged, plain = verdicts_by_contrast(results, claims), _is_plain(claims)
-    claims = claims[claims["contrast"].map(judged) != YES]
+    claims = claims[~claims["contrast"].map(judged).isin(GAINED)]
     gained = claims[plain[claims.index]].groupby("contrast")["holds"].all()
     claims = claims[claims["contrast"].isin(gained.index[gained])]
     withheld = set(claims.loc[~claims["holds"], "baseline"])
@@ -99,16 +129,6 @@ def doubt_about(results: StoredResults, claims: pd.DataFrame) -> str:
     if verdicts.mean_accuracy(results, START, judged.index) > ceiling.EASY:
         return "that leaves little room to show learning"
     return ""
-
-
-def short_of_a_guess(results: StoredResults, comparisons: pd.DataFrame) -> list[str]:
-    """Of one condition's `comparisons`: the contrasts in which it gains from a start that is below
-    chance, and is not shown to pass chance."""
-    table = verdicts.judged(results, comparisons)
-    guess = table[table["baseline"] == "chance"].set_index("contrast")
-    gain = table[table["holds"] & (table["baseline"] == START)].set_index("contrast")["difference"]
-    was_below = gain.reindex(guess.index) > guess["difference"] + _BELOW_CHANCE
-    return list(guess.index[was_below & ~guess["holds"]])
 
 
 def _moved(claims: pd.DataFrame, column: str) -> str:
@@ -130,14 +150,10 @@ def _answer(results: StoredResults, condition: str, claims: pd.DataFrame, outcom
     judged, others = verdicts_by_contrast(results, claims), None
     opening, lead = verdicts.verdict(results, judged), ""
     if condition == MAIN and results.has("other_exposures"):
-        others, lead = verdicts.judged(results, results.other_exposures), "With these exposures, "
+        others, lead = claims_of_other_exposures(results), "With these exposures, "
         here, elsewhere = overall(judged), overall(verdicts_by_contrast(results, others))
         if here != elsewhere:
             opening = f"{here} for these exposures, and {elsewhere.lower()} for others like them."
-    short = short_of_a_guess(results, results.comparisons.query("condition == @condition"))
-    if (short := [name for name in short if judged.get(name) == YES]) and not results.caveat:
-        where = f" in {listed(map(named, short), 5)}" if len(judged) > 1 else ""
-        opening = f"In part: they gain, but{where} are not shown to beat a guess."
     plain = claims[_is_plain(claims)]
     if outcome == "accuracy":
         accuracy, *rivals = (
@@ -187,6 +203,8 @@ def _exceptions(
         return f" {word} '{rows['baseline'].iloc[0]}'" if _baselines(claims)[1:] else ""
 
     is_plain, text = _is_plain(claims), ""
+    if len(short := claims[claims["contrast"].map(judged) == IN_PART]):
+        text += f" But{where(short)} the words are not shown to beat a guess."
     if len(worse := claims[is_plain & claims["fails"]]):
         text += f" It is reliably worse{against(worse, 'than')}{where(worse)}."
     weak, is_open = claims[is_plain & ~claims["holds"]], claims["contrast"].map(judged) == NOT_SHOWN

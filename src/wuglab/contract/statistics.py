@@ -14,4 +14,13 @@ from wuglab.inference.correlation import of_independent_points, smooth_basis, te
 from wuglab.inference.estimate import ACCURACY, STARTS, Estimate, Range, difference_range, mean_of
 from wuglab.inference.ratio import Ratio, fieller
 from wuglab.inference.units import Unit, distinct_within, group_means, how_many, numbered
-from wuglab.inference.verdict import NO, NOT_SHOWN, SETTLING, SMALLEST, YES, judge, settling
+from wuglab.inference.verdict import (
+    IN_PART,
+    NO,
+    NOT_SHOWN,
+    SETTLING,
+    SMALLEST,
+    YES,
+    judge,
+    settling,
+)

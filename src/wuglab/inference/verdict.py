@@ -8,7 +8,7 @@ import pandas as pd
 
 from wuglab.inference.estimate import ABOVE, BELOW, Estimate
 
-YES, NO, NOT_SHOWN = "Yes", "No", "Not shown"
+YES, NO, NOT_SHOWN, IN_PART = "Yes", "No", "Not shown", "In part"
 # The smallest effect that matters, by outcome. No needs an interval that rules it out.
 SMALLEST = {"accuracy": 0.05, "margin": 0.1, "logprob": 0.1, "similarity": 0.01, "spearman": 0.1}
 SMALLEST |= {"probability": 0.02, "lead": 0.1}  # A lead is in the share of items that a form wins.
@@ -27,8 +27,8 @@ def overall(verdicts: pd.Series) -> str:
     """Of one claim in several contrasts."""
     if (verdicts == YES).all():
         return YES
-    if (verdicts == YES).any():
-        return "Mostly not" if (verdicts == NO).mean() > 0.5 else "In part"
+    if verdicts.isin([YES, IN_PART]).any():
+        return "Mostly not" if (verdicts == NO).mean() > 0.5 else IN_PART
     return NO if (verdicts == NO).all() else NOT_SHOWN
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from wuglab.contract import gains, verdicts
 from wuglab.contract.numbers import as_sentence, interval_in_percent, listed, named, whole_percent
 from wuglab.contract.run import MAIN
-from wuglab.inference.verdict import NO, YES
+from wuglab.inference.verdict import IN_PART, NO, YES
 from wuglab.results.stored import StoredResults
 
 _SUBJECTS = {
@@ -30,12 +30,9 @@ def of(results: StoredResults, condition: str) -> Iterator[str]:
     judged = gains.verdicts_by_contrast(results, claims)
     say = _of_accuracy if claims["outcome"].iloc[0] == "accuracy" else _of_probability
     text = say(results, condition, claims, judged)
-    if (
-        (judged != YES).any()
-        and not results.caveat
-        and (doubt := gains.doubt_about(results, claims))
-    ):
-        text += f", but {'elsewhere ' * int((judged == YES).any())}{doubt}"
+    gained = judged.isin(gains.GAINED)
+    if not (gained.all() or results.caveat) and (doubt := gains.doubt_about(results, claims)):
+        text += f", but {'elsewhere ' * int(gained.any())}{doubt}"
     if condition == MAIN and results.has("other_exposures"):
         text += _on_other_exposures(results, judged)
     if condition != MAIN and verdicts.damage(results, [condition]):
@@ -51,8 +48,8 @@ def training_gains(results: StoredResults) -> bool:
 
 
 def _stated(judged: pd.Series, holds: str, fails: str) -> str:
-    """The clause that the contrasts' verdicts allow."""
-    shown = judged == YES
+    """The clause that the contrasts' verdicts allow, if it claims no more than a gain."""
+    shown = judged.isin(gains.GAINED)
     if shown.all():
         return holds + (f" in all {len(judged)} contrasts" if len(judged) > 1 else "")
     if shown.any():
@@ -79,13 +76,13 @@ def _of_accuracy(
     if results.caveat:
         return f"{subject} {scores}"
     worse = claims.loc[claims["fails"] & (claims["baseline"] == baseline), "contrast"]
-    if len(worse) and (judged == YES).any():
+    if len(worse) and judged.isin(gains.GAINED).any():
         scores += f", and do reliably worse than that in {listed(map(named, worse), 3)}"
-    short = gains.short_of_a_guess(results, results.comparisons.query("condition == @condition"))
-    if short := [name for name in short if judged.get(name) == YES]:
+    if len(short := judged.index[judged == IN_PART]):
+        gain = _stated(judged, f"{subject} gain", "")
         where = f" in {listed(map(named, short), 3)}" if len(judged) > 1 else ""
-        guess = f"the {whole_percent(rows['chance'].mean())} of a guess"
-        return f"{subject} gain, but{where} are not shown to beat {guess}: they {scores}"
+        guess = whole_percent(rows.loc[rows["contrast"].isin(short), "chance"].mean())
+        return f"{gain}, but{where} are not shown to beat the {guess} of a guess: they {scores}"
     verb = "generalise" if condition in _SUBJECTS else f"do better than '{baseline}'"
     return f"{_stated(judged, f'{subject} {verb}', f'{subject} do not {verb}')}: they {scores}"
 
@@ -102,11 +99,12 @@ def _of_probability(
 
 
 def _on_other_exposures(results: StoredResults, here: pd.Series) -> str:
-    claims = verdicts.judged(results, results.other_exposures)
+    claims = gains.claims_of_other_exposures(results)
     judged, first = gains.verdicts_by_contrast(results, claims), claims.drop_duplicates("contrast")
     is_accuracy = first["outcome"].iloc[0] == "accuracy"
     score = whole_percent(first["mean"].mean()) if is_accuracy else verdicts.effect(results, first)
     if (here == YES).all() and (judged == YES).all():
         return f", and {score} when they are taught from other such examples"
     stated = _stated(judged, "there is a gain", "there is no gain")
-    return f"; from other such examples {stated} ({score})"
+    short = f", which is not {'always ' * (len(judged) > 1)}shown to beat a guess"
+    return f"; from other such examples {stated} ({score}){short * (IN_PART in set(judged))}"

@@ -174,9 +174,10 @@ def _gained(results: StoredResults) -> pd.Series:
     claims = labelled(results.comparisons.query(f"condition == '{MAIN}' and outcome == 'accuracy'"))
     gained = {}
     for model, rows in claims.groupby("model", sort=False):
-        needed = verdicts.judged(results, rows[rows["baseline"].isin([START, *CONTROLS])])
-        shown = (gains.verdicts_by_contrast(results, needed) == YES).all()
-        gained[model] = len(needed) > 0 and shown and not gains.short_of_a_guess(results, rows)
+        judged = gains.verdicts_by_contrast(
+            results, gains.claims_over(results, rows, [START, *CONTROLS])
+        )
+        gained[model] = len(judged) > 0 and (judged == YES).all()
     return pd.Series(gained, dtype=bool)
 
 
